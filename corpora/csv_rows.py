@@ -56,7 +56,9 @@ def _find_header(file: TextIO) -> tuple[int, list[str], str, bool]:
     over titles and ``sep=`` lines.
     """
     nearest: list[str] = []
+    opening = ""
     for number, line in enumerate(itertools.islice(file, _HEADER_WITHIN_LINES), 1):
+        opening = opening or line.strip()[:40]
         for separator in _SEPARATORS:
             try:
                 names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
@@ -76,8 +78,8 @@ def _find_header(file: TextIO) -> tuple[int, list[str], str, bool]:
             f"its columns are {', '.join(nearest):.200}"
         )
     raise DataError(
-        f"{file.name}: this is not JSON, JSON Lines or SemEval, and no CSV header names the "
-        "columns text, head and tail (separated by commas, semicolons, tabs or bars)"
+        f"{file.name} begins with {opening!r}, as no JSON or SemEval file does, and no CSV header "
+        "names the columns text, head and tail (separated by commas, semicolons, tabs or bars)"
     )
 
 

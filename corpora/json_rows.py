@@ -63,7 +63,10 @@ def read_json_document(file: TextIO, start: str) -> Iterator[Record]:
                     builder, number = ijson.ObjectBuilder(), number + 1
             elif event == "map_key":
                 group = value
-    except (ijson.JSONError, ArithmeticError) as error:
+    except UnicodeDecodeError:
+        raise
+    # ijson lets Python's own errors through when a number is too large to convert.
+    except (ijson.JSONError, ArithmeticError, ValueError) as error:
         detail = error.args[0] if error.args else ""
         detail = detail.decode(errors="replace") if isinstance(detail, bytes) else str(detail)
         cause = detail.partition("\n")[0]
