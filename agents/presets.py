@@ -1,0 +1,131 @@
+"""Each algorithm, set to update once an episode: library defaults expect millions of steps."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium
+import torch
+from gymnasium import spaces
+from sb3_contrib import TRPO, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
+
+from ..envs import FlattenActions
+from ..task_nets import SettingError
+from .a3c import A3C
+from .episode_log import with_episode_log
+from .scaling import Standardize
+
+ALGORITHMS: dict[str, type[BaseAlgorithm]] = {
+    "a3c": A3C,
+    "a2c": A2C,
+    "ppo": PPO,
+    "recurrent-ppo": RecurrentPPO,
+    "maskable-ppo": MaskablePPO,
+    "trpo": TRPO,
+    "dqn": DQN,
+}
+
+
+def preset(name: str, episode_length: int, n_envs: int = 1) -> dict[str, Any]:
+    """The arguments, less `env`, that suit `ALGORITHMS[name]` to this package's episodes."""
+    if name not in ALGORITHMS:
+        raise SettingError(f"The algorithm must be one of {', '.join(ALGORITHMS)}, not {name!r}.")
+    rollout = episode_length * n_envs
+    network = {"features_extractor_class": Standardize}
+    # A policy this small runs faster on the CPU, and leaves the GPU to the task network.
+    shared = {"policy": "MlpPolicy", "policy_kwargs": network, "gamma": 0.5, "device": "cpu"}
+    on_policy = shared | {
+        "n_steps": episode_length,
+        "gae_lambda": 0.0,
+        "normalize_advantage": rollout > 1,
+    }
+    ppo = on_policy | {
+        "batch_size": rollout,
+        "n_epochs": 5,
+        "learning_rate": 1e-3,
+        "ent_coef": 0.01,
+    }
+    return {
+        "a3c": {"policy": "MlpLstmPolicy", "n_steps": episode_length, "device": "cpu"},
+        "a2c": on_policy | {"learning_rate": 1e-3, "ent_coef": 0.01},
+        "ppo": ppo,
+        "recurrent-ppo": ppo
+        | {"policy": "MlpLstmPolicy", "policy_kwargs": network | {"lstm_hidden_size": 64}},
+        "maskable-ppo": ppo,
+        "trpo": on_policy | {"batch_size": rollout, "target_kl": 0.02},
+        "dqn": shared
+        | {
+            "learning_rate": 1e-3,
+            "buffer_size": 10_000,
+            "learning_starts": 0,
+            "train_freq": episode_length,
+            "gradient_steps": 4 * episode_length,
+            "target_update_interval": rollout,
+            "exploration_fraction": 0.6,
+        },
+    }[name]
+
+
+def make_envs(name: str, env_id: str, n_envs: int = 1, **env_kwargs: Any) -> VecEnv:
+    """Environments for algorithm `name`. Several run in subprocesses, and share the cores."""
+    make = partial(_make_env, name, env_id)
+    if n_envs == 1:
+        return DummyVecEnv([partial(make, env_kwargs)])
+    threads = max(1, torch.get_num_threads() // n_envs)
+    return SubprocVecEnv([partial(make, {"threads": threads} | env_kwargs)] * n_envs)
+
+
+def suited(name: str, env: gymnasium.Env | VecEnv) -> VecEnv:
+    """`env` vectorized, and with flattened actions where the algorithm needs them."""
+    if not isinstance(env, VecEnv):
+        return DummyVecEnv([partial(_flattened_for, name, env)])
+    if name == "dqn" and not isinstance(env.action_space, spaces.Discrete):
+        raise SettingError("dqn needs each environment wrapped in FlattenActions: see make_envs.")
+    return env
+
+
+def make_agent(name: str, env: gymnasium.Env | VecEnv, **overrides: Any) -> BaseAlgorithm:
+    """Algorithm `name` with its preset. `overrides` go to its constructor."""
+    envs = suited(name, env)
+    settings = preset(name, envs.get_attr("episode_length")[0], envs.num_envs) | overrides
+    return ALGORITHMS[name](env=envs, **settings)
+
+
+def name_of(agent: BaseAlgorithm) -> str:
+    """The agent's name in `ALGORITHMS`."""
+    return next(name for name, algorithm in ALGORITHMS.items() if isinstance(agent, algorithm))
+
+
+def learn_episodes(
+    agent: BaseAlgorithm, episodes: int, callbacks: Sequence[BaseCallback] = ()
+) -> BaseAlgorithm:
+    """Train until the agent has played `episodes` in all, rounded up to its environments."""
+    envs = agent.get_env()
+    if envs is None:
+        raise SettingError("The agent has no environment. Pass one to load_agent.")
+    rounds = math.ceil(episodes / envs.num_envs)
+    steps = rounds * envs.num_envs * envs.get_attr("episode_length")[0] - agent.num_timesteps
+    if steps <= 0:
+        return agent
+    never: Any = None
+    return agent.learn(
+        steps,
+        with_episode_log(list(callbacks)),
+        log_interval=never,
+        tb_log_name=name_of(agent),
+        reset_num_timesteps=agent.num_timesteps == 0,
+    )
+
+
+def _make_env(name: str, env_id: str, env_kwargs: dict[str, Any]) -> gymnasium.Env:
+    return _flattened_for(name, gymnasium.make(env_id, **env_kwargs))
+
+
+def _flattened_for(name: str, env: gymnasium.Env) -> gymnasium.Env:
+    needed = name == "dqn" and isinstance(env.action_space, spaces.MultiDiscrete)
+    return FlattenActions(env) if needed else env

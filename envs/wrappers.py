@@ -1,0 +1,28 @@
+"""For algorithms that take one discrete action."""
+
+from functools import reduce
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+class FlattenActions(gymnasium.ActionWrapper, gymnasium.utils.RecordConstructorArgs):
+    """`MultiDiscrete([6, 6, 6])` as `Discrete(216)`: 36 × top + 6 × middle + bottom."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self)
+        gymnasium.ActionWrapper.__init__(self, env)
+        if not isinstance(env.action_space, spaces.MultiDiscrete):
+            raise ValueError(f"FlattenActions needs MultiDiscrete actions, not {env.action_space}.")
+        self.choices: list[int] = env.action_space.nvec.tolist()
+        self.action_space = spaces.Discrete(int(np.prod(self.choices)))
+
+    def action(self, action: Any) -> np.ndarray:
+        return np.array(np.unravel_index(int(action), self.choices))
+
+    def action_masks(self) -> np.ndarray:
+        """True where the wrapped environment allows every part of the action."""
+        masks = self.env.get_wrapper_attr("action_masks")()
+        return reduce(np.logical_and.outer, np.split(masks, np.cumsum(self.choices)[:-1])).ravel()

@@ -1,0 +1,182 @@
+"""Each command's settings, which are also its options. Nothing here imports torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from tyro.conf import Positional
+
+Algorithm = Literal["a3c", "a2c", "ppo", "recurrent-ppo", "maskable-ppo", "trpo", "dqn"]
+FixedPolicy = Literal["reload", "fuse", "reset", "random"]
+RecipeName = Literal["fast", "paper"]
+Format = Literal[
+    "jsonl", "json", "csv", "semeval", "fewrel", "tacred", "tacred-hf", "opennre", "markers"
+]
+
+
+@dataclass(frozen=True)
+class Train:
+    """Search with an agent, then build the final model. With no options, runs the demo."""
+
+    env: str | None = None
+    """ContinualRE-Demo-v0 (the default), ContinualRE-FewRel-v0 or ContinualRE-TACRED-v0."""
+    data: tuple[Path, ...] = ()
+    """Your own files, one task each, or one file whose relations are dealt into tasks."""
+    algo: Literal[Algorithm, FixedPolicy] = "a3c"
+    """An RL algorithm, or a fixed policy, which makes one pass."""
+    episodes: int | None = None
+    """Episodes of search (default: 60), rounded up to a multiple of --n-envs."""
+    recipe: RecipeName = "fast"
+    """fast freezes BERT; paper trains it in every step."""
+    encoder: str | None = None
+    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    trainable_layers: int | None = None
+    """Under the paper recipe, train only this many top layers."""
+    set: tuple[str, ...] = ()
+    """Other recipe settings, such as: --set epochs=3 reward=gain."""
+    n_envs: int = 1
+    """Environments that run side by side, in subprocesses."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    run: int = 0
+    """The order of the tasks."""
+    split: int = 0
+    """Which rows are held out."""
+    seed: int | None = None
+    """Seeds the agent and the task networks (default: the run's number)."""
+    out: Path | None = None
+    """The run's folder (default: a new one under runs/)."""
+    resume: bool = False
+    """Go on from the run's last finished episode, with its settings. --episodes may grow."""
+    overwrite: bool = False
+    """Replace an earlier run in --out."""
+
+
+@dataclass(frozen=True)
+class Learn:
+    """Teach a saved model the relations in some files."""
+
+    model: Positional[Path]
+    """The model's folder."""
+    files: Positional[tuple[Path, ...]]
+    """Labelled rows, learned as one batch."""
+    new: bool = False
+    """Create the model."""
+    encoder: str | None = None
+    """With --new, a hub name or a folder. Otherwise, where the model's encoder is now."""
+    recipe: RecipeName | None = None
+    """With --new (default: fast)."""
+    trainable_layers: int | None = None
+    """With --new and the paper recipe, train only this many top layers."""
+    seed: int | None = None
+    """With --new (default: 0)."""
+    actions: str | None = None
+    """For the top, middle and bottom block, such as reload,fuse,add."""
+    agent: Path | None = None
+    """A run's folder. Its agent's actions are kept if they do as well as the fixed ones."""
+    check: Path | None = None
+    """Labelled rows to score before and after."""
+    max_drop: float | None = None
+    """Refuse an update that loses more points on the --check rows of known relations."""
+    format: Format | None = None
+    """The files' layout (default: told from their content)."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class UseModel:
+    model: Positional[Path]
+    """The model's folder."""
+    file: Positional[Path]
+    """The rows."""
+    min_score: float = 0.0
+    """The probability below which the relation is null."""
+    format: Format | None = None
+    """The file's layout (default: told from its content)."""
+    encoder: str | None = None
+    """Where the model's encoder is now, if it has moved."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predict(UseModel):
+    """Print one JSON line per row, in order, with its relation and score."""
+
+    top_k: int = 1
+    """Above 1, also list this many relations under "top"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluate(UseModel):
+    """Score a model on labelled rows."""
+
+    json: bool = False
+    """Print JSON in place of a table."""
+
+
+@dataclass(frozen=True)
+class Forget:
+    """Stop a model from predicting some relations. This does not erase what it learned of them."""
+
+    model: Positional[Path]
+    """The model's folder."""
+    relations: Positional[tuple[str, ...]]
+    """Their names."""
+    encoder: str | None = None
+    """Where the model's encoder is now, if it has moved."""
+
+
+@dataclass(frozen=True)
+class Undo:
+    """Go back to a model's previous version. A second undo brings the update back."""
+
+    model: Positional[Path]
+    """The model's folder."""
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Show where the feature cache is, and its size."""
+
+    clear: bool = False
+    """Delete its entries."""
+
+
+@dataclass(frozen=True)
+class CompareAgents:
+    """Train every algorithm over several seeds, and plot them beside the random policy."""
+
+    out: Path
+    """Where the runs, the plot and agents.json go. Finished runs there are reused."""
+    env: str = "ContinualRE-Demo-v0"
+    """The environment's id."""
+    encoder: str | None = None
+    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    set: tuple[str, ...] = ()
+    """Recipe settings, such as: --set steps=20."""
+    episodes: int = 60
+    """Per run."""
+    seeds: int = 3
+    """Runs per algorithm."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Time encoding and training beside plain transformers, on the same sentences."""
+
+    out: Path | None = None
+    """Where speed.json goes."""
+    env: str = "ContinualRE-FewRel-v0"
+    """The environment whose sentences are used."""
+    encoder: str | None = None
+    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    sentences: int = 512
+    """How many to encode."""
+    batches: int = 8
+    """How many training steps to time."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""

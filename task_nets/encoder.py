@@ -1,0 +1,156 @@
+"""Loading a pretrained encoder, by hub name or from a folder."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from .errors import EncoderError
+from .tokenization import Tokenizer
+from .transformer import Embeddings, EncoderLayer
+
+DEFAULT_ENCODER = "google-bert/bert-base-uncased"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Where transformers keeps the parts of an `EncoderLayer`, and its names for the settings."""
+
+    layers: str
+    linears: tuple[str, ...]
+    norms: tuple[str, str]
+    rates: tuple[str, str]
+    activation: str
+
+
+BERT = Architecture(
+    "encoder.layer",
+    (
+        *(f"attention.self.{name}" for name in ("query", "key", "value")),
+        *(f"{name}.dense" for name in ("attention.output", "intermediate", "output")),
+    ),
+    ("attention.output.LayerNorm", "output.LayerNorm"),
+    ("attention_probs_dropout_prob", "hidden_dropout_prob"),
+    "hidden_act",
+)
+DISTILBERT = Architecture(
+    "transformer.layer",
+    (*(f"attention.{name}_lin" for name in ("q", "k", "v", "out")), "ffn.lin1", "ffn.lin2"),
+    ("sa_layer_norm", "output_layer_norm"),
+    ("attention_dropout", "dropout"),
+    "activation",
+)
+ARCHITECTURES = {"bert": BERT, "distilbert": DISTILBERT, "roberta": BERT, "xlm-roberta": BERT}
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Pretrained weights, in fp32 on the CPU. They never change: what trains is a copy.
+
+    `digest` is a SHA-256 of the weights and the tokenizer.
+    """
+
+    name: str
+    revision: str | None
+    digest: str
+    tokenizer: Tokenizer
+    embeddings: Embeddings
+    layers: tuple[EncoderLayer, ...]
+
+    @property
+    def width(self) -> int:
+        return self.embeddings.words.shape[1]
+
+
+def load_encoder(name: str | Path = DEFAULT_ENCODER, revision: str | None = None) -> Encoder:
+    """Load BERT, DistilBERT or RoBERTa. The network is used only if its files are not here."""
+    name = str(Path(name).resolve() if Path(name).is_dir() else name)
+    try:
+        with _quiet():
+            try:
+                return _load(name, revision=revision, local_files_only=True)
+            except OSError:
+                return _load(name, revision=revision)
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise EncoderError(f"Cannot load the encoder {name}: {cause}") from error
+
+
+def _load(name: str, **source: Any) -> Encoder:
+    from transformers import AutoConfig, AutoModel, AutoTokenizer
+    from transformers.utils.hub import cached_file
+
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False, **source)
+    architecture = ARCHITECTURES.get(config.model_type)
+    if (
+        architecture is None
+        or getattr(config, architecture.activation) != "gelu"
+        or getattr(config, "position_embedding_type", "absolute") != "absolute"
+        or getattr(config, "is_decoder", False)
+    ):
+        raise EncoderError(
+            f"The encoder {name} (a {config.model_type} model) is not supported. Use BERT, "
+            "DistilBERT, RoBERTa or XLM-RoBERTa, with GELU and absolute positions."
+        )
+    # transformers draws from the global generator for the parts that we do not use.
+    with torch.random.fork_rng(devices=[]):
+        model, report = AutoModel.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, **source
+        )
+    if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+        raise OSError(f"it has no weights for {min(missing)}.")
+    vocabulary = AutoTokenizer.from_pretrained(name, **source)
+    if len(vocabulary) <= len(vocabulary.all_special_ids) or vocabulary.mask_token_id is None:
+        raise OSError("it has no tokenizer files, or no mask token.")
+
+    rates = (getattr(config, architecture.rates[0]), getattr(config, architecture.rates[1]))
+    embeddings = _embeddings(model.embeddings, config, rates[1]).requires_grad_(False)
+    layers = tuple(
+        EncoderLayer(
+            [layer.get_submodule(path) for path in architecture.linears],
+            [layer.get_submodule(path) for path in architecture.norms],
+            config.num_attention_heads,
+            rates,
+        ).requires_grad_(False)
+        for layer in model.get_submodule(architecture.layers)
+    )
+    tokenizer = Tokenizer(vocabulary, len(embeddings.words), len(embeddings.positions))
+    digest = hashlib.sha256(tokenizer.signature().encode())
+    for key, weights in sorted(model.named_parameters()):
+        if not key.startswith("pooler."):
+            digest.update(weights.detach().contiguous().numpy())
+    # In the hub's cache, a revision's files lie in a folder named after it.
+    folder = Path(str(cached_file(name, "config.json", **source))).parent
+    revision = None if Path(name).is_dir() else folder.name
+    return Encoder(name, revision, digest.hexdigest(), tokenizer, embeddings, layers)
+
+
+def _embeddings(source: Any, config: Any, rate: float) -> Embeddings:
+    positions = source.position_embeddings.weight.detach()
+    if "roberta" in config.model_type:
+        positions = positions[config.pad_token_id + 1 :]
+    if isinstance(segments := getattr(source, "token_type_embeddings", None), nn.Embedding):
+        positions = positions + segments.weight.detach()[0]
+    return Embeddings(source.word_embeddings.weight.detach(), positions, source.LayerNorm, rate)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide transformers' report of the heads that an encoder does not need."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    previous = logging.set_tqdm_hook(
+        lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(previous)

@@ -1,0 +1,152 @@
+"""The frozen part of the encoder: from examples to what a task network takes in."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import torch
+from torch import Tensor
+
+from ..corpora import DataError, Example, fingerprint
+from .cache import Entry, FeatureCache
+from .encoder import Encoder
+from .errors import SettingError
+from .hardware import compute_dtype, memory_advice
+from .pooling import part_count, pooled_layers, standardize
+from .probes import PROBES
+from .recipe import Recipe
+from .stack import Stack, length_batches
+from .tokenization import UNREADABLE, Landmarks, Sentence
+
+# Raise it whenever the same text, weights and settings would give other features.
+FEATURES_VERSION = 1
+CHUNK_ROWS = 512
+
+# Finished features, (rows, width) in 16 bits on the host, or sentences for the layers that train.
+Inputs = Tensor | list[Sentence]
+
+
+def select(inputs: Inputs, indices: Sequence[int]) -> Inputs:
+    return inputs[list(indices)] if isinstance(inputs, Tensor) else [inputs[i] for i in indices]
+
+
+def join(parts: Sequence[Inputs]) -> Inputs:
+    if isinstance(parts[0], Tensor):
+        return torch.cat([part for part in parts if isinstance(part, Tensor)])
+    return [sentence for part in parts for sentence in part if isinstance(sentence, Sentence)]
+
+
+class Featurizer:
+    """Runs whatever the recipe freezes, through the cache if there is one."""
+
+    def __init__(
+        self, encoder: Encoder, recipe: Recipe, device: torch.device, cache: FeatureCache | None
+    ) -> None:
+        self.encoder, self.recipe, self.device, self.cache = encoder, recipe, device, cache
+        self.markers = recipe.input == "markers"
+        self.width = part_count(self.markers) * encoder.width
+        self.top = pooled_layers(len(encoder.layers), self.markers)[-1]
+        trainable = self.top if recipe.trainable_layers == "all" else recipe.trainable_layers
+        if trainable > self.top:
+            raise SettingError(
+                f"trainable_layers is {trainable}, but {encoder.name} has only {self.top} layers."
+            )
+        self.frozen = self.top - trainable
+
+    def trainable_stack(self) -> Stack | None:
+        """A fresh copy of the pretrained layers that the recipe trains."""
+        if self.frozen == self.top:
+            return None
+        stack = Stack(self.encoder, self.frozen, self.top, self.markers)
+        return stack.to(self.device).requires_grad_(True)
+
+    def tokenize(self, examples: Sequence[Example]) -> list[Sentence]:
+        return self.encoder.tokenizer.encode(examples, self.markers, self.recipe.max_tokens)
+
+    def encode(self, sentences: Sequence[Sentence]) -> Inputs:
+        """Run the frozen layers. Nothing is stored."""
+        if self.frozen == 0:
+            return list(sentences)
+        features = torch.empty(len(sentences), self.width, dtype=torch.float16)
+        encoded = list(sentences)
+        with torch.no_grad(), memory_advice("max_tokens or n_envs"):
+            for indices in length_batches(sentences, self.device):
+                batch = [sentences[i] for i in indices]
+                if self.frozen == self.top:
+                    features[indices] = self._finish(self._stack(batch)).half().cpu()
+                    continue
+                for index, states in zip(indices, self._stack.states(batch), strict=True):
+                    encoded[index] = replace(sentences[index], tokens=states.cpu())
+        return features if self.frozen == self.top else encoded
+
+    def read(
+        self,
+        examples: Sequence[Example],
+        progress: Callable[[int], object] = lambda rows: None,
+        store: bool = True,
+    ) -> Inputs:
+        """The inputs for rows of one split, in their order. `progress` is told of each chunk."""
+        if self.cache is None or not store or self.frozen == 0 or not examples:
+            starts = range(0, len(examples) or 1, 4 * CHUNK_ROWS)
+            parts = []
+            for chunk in (examples[start : start + 4 * CHUNK_ROWS] for start in starts):
+                parts.append(self._encode_readable(chunk))
+                progress(len(chunk))
+            return join(parts)
+
+        # In bf16 a row's features depend slightly on its batch-mates. Chunks never mix relations,
+        # so every order of the tasks finds the same ones.
+        groups: dict[str | None, list[int]] = {}
+        for index, example in enumerate(examples):
+            groups.setdefault(example.relation, []).append(index)
+        parts, order = [], []
+        for group in groups.values():
+            for start in range(0, len(group), CHUNK_ROWS):
+                chunk = [examples[i] for i in group[start : start + CHUNK_ROWS]]
+                entry = self.cache.fetch(self._key(chunk), partial(self._entry, chunk))
+                parts.append(_unpack(entry))
+                progress(len(chunk))
+            order += group
+        return select(join(parts), torch.tensor(order).argsort().tolist())
+
+    @cached_property
+    def _stack(self) -> Stack:
+        return Stack(self.encoder, 0, self.frozen, self.markers).freeze(self.device)
+
+    @cached_property
+    def _centre(self) -> Tensor:
+        return self._stack(self.tokenize(PROBES)).mean(dim=0)
+
+    def _finish(self, parts: Tensor) -> Tensor:
+        return (parts if self.markers else standardize(parts, self._centre)).flatten(1)
+
+    def _encode_readable(self, examples: Sequence[Example]) -> Inputs:
+        sentences = self.tokenize(examples)
+        for example, sentence in zip(examples, sentences, strict=True):
+            if not sentence.readable:
+                raise DataError(f"{example.origin or repr(example.text[:40])}: {UNREADABLE}")
+        return self.encode(sentences)
+
+    def _key(self, chunk: Sequence[Example]) -> str:
+        settings = (self.recipe.input, self.recipe.max_tokens, self.frozen)
+        precision = (self.device.type, compute_dtype(self.device))
+        key = (FEATURES_VERSION, self.encoder.digest, settings, precision, fingerprint(chunk))
+        return hashlib.sha256(repr(key).encode()).hexdigest()
+
+    def _entry(self, chunk: Sequence[Example]) -> Entry:
+        inputs = self._encode_readable(chunk)
+        if isinstance(inputs, Tensor):
+            return {"features": inputs}
+        return {
+            "states": torch.cat([sentence.tokens for sentence in inputs]),
+            "lengths": torch.tensor([len(sentence.tokens) for sentence in inputs]),
+            "landmarks": torch.tensor([sentence.landmarks for sentence in inputs]),
+        }
+
+
+def _unpack(entry: Entry) -> Inputs:
+    if "features" in entry:
+        return entry["features"]
+    pairs = zip(entry["states"].split(entry["lengths"].tolist()), entry["landmarks"], strict=True)
+    return [Sentence(states, Landmarks(*landmarks.tolist())) for states, landmarks in pairs]

@@ -1,0 +1,85 @@
+"""Closed-form scores for relations with too few rows to train on."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.linalg import solve_triangular
+from torch.nn import functional
+
+from .statistics import Statistics
+from .summary import main_axes
+
+# A relation is small below the first number of rows. Below the second it is small beside one
+# that has several times as many, which would drown it.
+ALWAYS_SMALL, SMALL_BESIDE_LARGE, TIMES_AS_MANY = 10, 20, 4
+
+SHRINKAGE = 0.75
+# Directions in which large relations differ are likely to tell new ones apart too.
+EMPHASIS = 1.8
+# A prototype close to a large relation's would take that relation's rows.
+CROWDING = 0.15
+# A mean of n rows is partly noise, which lowers its scores. They are divided by 1 - DAMPING / √n,
+# and raised by OFFSET + BONUS / √n.
+DAMPING, OFFSET, BONUS = 0.3, 0.1, 0.26
+# Logits per unit of score.
+SHARPNESS = 12.0
+
+
+@dataclass(frozen=True)
+class Prototypes:
+    """A linear layer, `weight` (relations, width) and `bias`, and which relations are `small`."""
+
+    weight: Tensor
+    bias: Tensor
+    small: Tensor
+
+    def merged(self, features: Tensor, trained: Tensor | None) -> Tensor:
+        """All relations' logits, (rows, relations), given the funnel's for the large ones.
+
+        The prototypes say by how much a small relation leads or trails the best large one. The
+        funnel says which large one that is.
+        """
+        logits = SHARPNESS * functional.linear(features, self.weight, self.bias)
+        if trained is None:
+            return logits
+
+        def best_large(values: Tensor) -> Tensor:
+            return values.masked_fill(self.small, -math.inf).amax(dim=1, keepdim=True)
+
+        return torch.where(self.small, logits - best_large(logits), trained - best_large(trained))
+
+
+def small_relations(rows: Tensor) -> Tensor:
+    """From each relation's number of rows, whether it is left to its prototype."""
+    outnumbered = (rows < SMALL_BESIDE_LARGE) & (rows * TIMES_AS_MANY <= rows.max())
+    return (rows < ALWAYS_SMALL) | outnumbered
+
+
+def fit_prototypes(
+    statistics: Statistics, small: Tensor, device: torch.device
+) -> Prototypes | None:
+    """Project onto each whitened mean, scaled so that a large relation's own rows score about 1."""
+    if not small.any():
+        return None
+    large, means = ~small, statistics.means
+    reference = large if large.sum() >= 2 else torch.ones_like(large)
+    centre = means[reference].mean(dim=0)
+    factor = statistics.kept_factor(SHRINKAGE)
+    whitened = solve_triangular(factor, (means - centre).T, upper=False).T
+    axes = main_axes(whitened[large], len(means)) if large.sum() >= 2 else whitened[:0]
+
+    def emphasized(vectors: Tensor) -> Tensor:
+        return vectors + (EMPHASIS - 1) * (vectors @ axes.T) @ axes
+
+    prototypes = emphasized(whitened)
+    unit = prototypes[reference].norm(dim=1).mean().clamp(min=1e-6)
+    prototypes = functional.normalize(prototypes)
+    weight = solve_triangular(factor.T, emphasized(prototypes).T / unit, upper=True).T
+
+    noise = small / statistics.rows.sqrt()
+    nearest = functional.pad(prototypes @ prototypes[large].T, (0, 1)).amax(dim=1)
+    gain = 1 / (1 - DAMPING * noise)
+    bias = gain * -(weight @ centre) + small * (OFFSET - gain * CROWDING * nearest) + BONUS * noise
+    return Prototypes((gain[:, None] * weight).to(device), bias.to(device), small.to(device))

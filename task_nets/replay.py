@@ -1,0 +1,69 @@
+"""Statistical replay: rows drawn from the relations' summaries, within the subspace."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from .statistics import Statistics
+from .subspace import Subspace
+
+NOISE_POOL = 8192
+HEAD_START = 32.0
+
+
+def _inflation(statistics: Statistics) -> float:
+    """Future rows stray further than those that the subspace was fitted to, if those were few."""
+    return min(2.0, 1 + 1.5 * statistics.scarcity)
+
+
+def head_starts(statistics: Statistics) -> Tensor:
+    """Logits that make up for few rows, (relations,).
+
+    Replayed rows fit a relation's summary better than its future rows will, by more the fewer
+    rows it had. Without these, a relation with 20 rows is drowned by those with 400.
+    """
+    return HEAD_START / _inflation(statistics) ** 2 / statistics.rows.sqrt()
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Per relation, padded with zeros: `centroids` (k, size), their cumulative `shares` (k,) and
+    `directions` (r, size). `noise`, (pool, size), stands for the shared covariance.
+    """
+
+    centroids: Tensor
+    shares: Tensor
+    directions: Tensor
+    noise: Tensor
+
+    @classmethod
+    def of(cls, statistics: Statistics, subspace: Subspace) -> "Replay":
+        summaries, device = statistics.summaries, subspace.basis.device
+        centroids = [subspace.project(each.centroids) for each in summaries]
+        directions = [each.directions.to(device).float() @ subspace.basis for each in summaries]
+        shares = pad_sequence([each.shares for each in summaries], batch_first=True).cumsum(dim=1)
+        shape = (NOISE_POOL, subspace.basis.shape[1])
+        noise = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+        return cls(
+            pad_sequence(centroids, batch_first=True),
+            (shares / shares[:, -1:]).to(device),
+            pad_sequence(directions, batch_first=True),
+            (_inflation(statistics) * noise).to(device),
+        )
+
+    def of_labels(self, labels: Tensor) -> "Replay":
+        parts = (self.centroids, self.shares, self.directions)
+        return Replay(*(part[labels] for part in parts), self.noise)
+
+    def sample(self, rows: int, generator: torch.Generator) -> Tensor:
+        """(relations, rows, size): a centroid, plus noise along the directions, plus shared noise."""
+        shape, device = (len(self.shares), rows), self.shares.device
+        chosen = torch.searchsorted(
+            self.shares, torch.rand(shape, generator=generator, device=device)
+        )
+        centres = self.centroids[torch.arange(shape[0], device=device)[:, None], chosen]
+        along = torch.randn(*shape, self.directions.shape[1], generator=generator, device=device)
+        shared = torch.randint(len(self.noise), shape, generator=generator, device=device)
+        return torch.baddbmm(centres + self.noise[shared], along, self.directions)

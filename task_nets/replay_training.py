@@ -1,0 +1,55 @@
+"""Training on new and replayed features together, for recipes that keep statistics."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .network import DISCRIMINANT_WEIGHT, TaskNetwork
+from .recipe import Recipe
+from .replay import Replay
+from .training import descend
+
+WARM_UP = 0.1
+# The most that one relation has in a batch.
+ROWS_PER_RELATION = 8
+# The share of a new relation's rows in a batch that are its real ones. Real rows are harder than
+# replayed ones, so more of them would tilt the network toward the newest relations.
+REAL_SHARE = 0.05
+
+
+def train_with_replay(
+    network: TaskNetwork,
+    replay: Replay,
+    labels: Tensor,
+    new_rows: dict[int, Tensor],
+    recipe: Recipe,
+    generator: torch.Generator,
+) -> float:
+    """Balanced batches over the relations in `labels`. `new_rows` are (rows, size) per label."""
+    device = network.device
+    replay = replay.of_labels(labels)
+    each = min(ROWS_PER_RELATION, math.ceil(recipe.batch_size / len(labels)))
+    targets = torch.arange(len(labels), device=device).repeat_interleave(each)
+    new = [place for place, label in enumerate(labels.tolist()) if label in new_rows]
+    real = [new_rows[int(labels[place])] for place in new]
+    places = torch.tensor(new, device=device)
+    sizes = torch.tensor([len(rows) for rows in real], device=device)[:, None]
+    starts, pool = sizes.cumsum(dim=0) - sizes, torch.cat(real)
+
+    def draw() -> Tensor:
+        rows = replay.sample(each, generator)
+        which, whether = torch.rand(2, len(new), each, generator=generator, device=device)
+        picked = pool[starts + (which * sizes).long().minimum(sizes - 1)]
+        rows[places] = torch.where(whether[..., None] < REAL_SHARE, picked, rows[places])
+        return rows.flatten(0, 1)
+
+    def loss_of(rows: Tensor) -> Tensor:
+        logits = network.logits(rows, DISCRIMINANT_WEIGHT / 2)
+        return functional.cross_entropy(logits.index_select(1, labels), targets)
+
+    def schedule(step: int) -> float:
+        return min((step + 1) / WARM_UP, (recipe.steps - step) / (1 - WARM_UP)) / recipe.steps
+
+    return descend(network, recipe, (draw() for _ in range(recipe.steps)), loss_of, schedule)

@@ -1,0 +1,47 @@
+"""Training on sentences: Eq. 8 on a task's own, and Eq. 9 on the memory's."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .featurizer import Inputs, select
+from .hardware import send
+from .network import TaskNetwork
+from .recipe import Recipe
+from .seeds import derive_seed
+from .training import descend
+
+
+def train_on_rows(
+    network: TaskNetwork,
+    inputs: Inputs,
+    labels: Tensor,
+    epochs: int,
+    recipe: Recipe,
+    generator: torch.Generator,
+) -> float:
+    """Cross-entropy among the relations that `labels`, (rows,), holds. Returns the mean loss."""
+    absent = torch.full_like(network.classifier.bias.detach(), -math.inf)
+    absent[labels.unique()] = 0
+
+    def loss_of(batch: list[int]) -> Tensor:
+        if not isinstance(inputs, Tensor):
+            batch = sorted(batch, key=lambda index: -len(inputs[index].tokens))
+        logits = network.logits(network.funnel_input(select(inputs, batch), generator))
+        return functional.cross_entropy(logits + absent, send(labels[batch], network.device))
+
+    batches = shuffled_batches(len(labels), epochs, recipe.batch_size, generator)
+    return descend(network, recipe, batches, loss_of)
+
+
+def shuffled_batches(
+    rows: int, epochs: int, size: int, generator: torch.Generator
+) -> Iterator[list[int]]:
+    """Drawn on the host from `generator`'s seed, so that no batch waits for the device."""
+    shuffler = torch.Generator().manual_seed(derive_seed(generator.initial_seed(), rows))
+    for _ in range(epochs):
+        for batch in torch.randperm(rows, generator=shuffler).split(size):
+            yield batch.tolist()

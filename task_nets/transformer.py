@@ -1,0 +1,172 @@
+"""BERT's layers over packed batches, in which padding never reaches a linear layer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .hardware import compute_dtype, send
+
+# On a CPU, attention pads a sentence to at most this many times its length. A GPU prefers one
+# large kernel to several small ones.
+CPU_PADDING = 1.5
+
+
+@dataclass(frozen=True)
+class Packing:
+    """Where the sentences of a batch lie among its packed tokens.
+
+    Attention needs rectangles, so neighbours of like length form a group. `padded` is the packed
+    index of each cell of each rectangle, `masks` marks the real cells, (sentences, 1, 1, longest)
+    per group, and `packed` leads from the cells back to the tokens.
+    """
+
+    positions: Tensor
+    padded: Tensor
+    packed: Tensor
+    masks: list[Tensor]
+
+    @classmethod
+    def of(cls, lengths: Sequence[int], device: torch.device) -> "Packing":
+        """Lay out sentences, best given longest first. Nothing here waits for the device."""
+        groups: list[list[int]] = []
+        for length in lengths:
+            if groups and (device.type != "cpu" or length * CPU_PADDING >= groups[-1][0]):
+                groups[-1].append(length)
+            else:
+                groups.append([length])
+        masks = [torch.arange(max(group)) < torch.tensor(group)[:, None] for group in groups]
+        real = torch.cat([mask.flatten() for mask in masks])
+        return cls(
+            send(torch.cat([mask.nonzero()[:, 1] for mask in masks]), device),
+            send(real.cumsum(0) - 1, device),
+            send(real.nonzero()[:, 0], device),
+            [send(mask[:, None, None], device) for mask in masks],
+        )
+
+
+def dropout(values: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
+    """Dropout from the caller's generator, and none without one. Each draw serves four values."""
+    if generator is None or not rate:
+        return values
+    draws = torch.empty(math.ceil(values.numel() / 4), dtype=torch.int64, device=values.device)
+    draws = draws.random_(-(2**63), None, generator=generator).view(torch.int16)
+    kept = draws[: values.numel()].view(values.shape) >= int((rate - 0.5) * 2**16)
+    return values * kept.to(values.dtype).div_(1 - rate)
+
+
+def normalize(norm: nn.LayerNorm, states: Tensor) -> Tensor:
+    """Layer normalization with fp32 parameters, at the precision of `states`."""
+    if states.device.type == "cpu":
+        return norm(states)
+    return norm(states.float()).to(states.dtype)
+
+
+class Prepacked(nn.Module):
+    """A frozen linear layer on the CPU, with its matrix laid out once as oneDNN wants it."""
+
+    def __init__(self, linear: nn.Linear, gelu: bool = False) -> None:
+        super().__init__()
+        self.kernels: Any = torch.ops.mkldnn
+        self.matrix = self.kernels._reorder_linear_weight(linear.weight.detach(), 1024)
+        self.bias = linear.bias.detach()
+        self.activation = ("gelu", [], "none") if gelu else ("none", [], "")
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.kernels._linear_pointwise(inputs, self.matrix, self.bias, *self.activation)
+
+
+class Embeddings(nn.Module):
+    """Word, position and segment vectors. Ids past the vocabulary are the four entity markers."""
+
+    def __init__(self, words: Tensor, positions: Tensor, norm: nn.LayerNorm, rate: float) -> None:
+        super().__init__()
+        markers = torch.randn(4, words.shape[1], generator=torch.Generator().manual_seed(0))
+        self.words = nn.Parameter(words)
+        self.positions = nn.Parameter(positions)
+        self.markers = nn.Parameter(0.02 * markers)
+        self.norm, self.rate = norm, rate
+
+    def forward(
+        self, ids: Tensor, packing: Packing, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """(tokens,) -> (tokens, width)."""
+        marker = ids - len(self.words)
+        vectors = torch.where(
+            marker[:, None] < 0,
+            functional.embedding(ids.clamp(max=len(self.words) - 1), self.words),
+            functional.embedding(marker.clamp(min=0), self.markers),
+        )
+        vectors = vectors + functional.embedding(packing.positions, self.positions)
+        return dropout(self.norm(vectors), self.rate, generator)
+
+
+class EncoderLayer(nn.Module):
+    """One post-norm transformer layer, as BERT, DistilBERT and RoBERTa share it."""
+
+    def __init__(
+        self,
+        linears: Sequence[nn.Linear],
+        norms: Sequence[nn.LayerNorm],
+        heads: int,
+        rates: tuple[float, float],
+    ) -> None:
+        """`linears` are query, key, value, output, up and down; `rates` attention's and states'."""
+        super().__init__()
+        *projections, output, up, down = linears
+        projection = nn.Linear(up.in_features, 3 * up.in_features, device="meta")
+        projection.weight = nn.Parameter(torch.cat([each.weight for each in projections]))
+        projection.bias = nn.Parameter(torch.cat([each.bias for each in projections]))
+        self.linear = nn.ModuleDict(
+            {"projection": projection, "output": output, "up": up, "down": down}
+        )
+        self.activation: nn.Module = nn.GELU()
+        self.attention_norm, self.output_norm = norms
+        self.heads = heads
+        self.attention_rate, self.rate = rates
+
+    def freeze(self, device: torch.device) -> None:
+        """Keep the matrices at the device's precision, in place of casting them at each call."""
+        self.to(device).linear.to(compute_dtype(device))
+        if device.type == "cpu" and torch.cpu._is_avx2_supported():
+            for name, linear in list(self.linear.items()):
+                assert isinstance(linear, nn.Linear)
+                self.linear[name] = Prepacked(linear, gelu=name == "up")
+            self.activation = nn.Identity()
+
+    def forward(
+        self,
+        states: Tensor,
+        packing: Packing,
+        generator: torch.Generator | None = None,
+        wanted: Tensor | None = None,
+    ) -> Tensor:
+        """(tokens, width) -> the same, or only the `wanted` tokens."""
+        cells = self.linear["projection"](states).index_select(0, packing.padded)
+        sizes = [mask.numel() for mask in packing.masks]
+        groups = zip(cells.split(sizes), packing.masks, strict=True)
+        mixed = torch.cat([self._attend(group, mask, generator) for group, mask in groups])
+        if wanted is None:
+            mixed = mixed.index_select(0, packing.packed)
+        else:
+            mixed, states = mixed[packing.packed[wanted]], states[wanted]
+        states = states + dropout(self.linear["output"](mixed), self.rate, generator)
+        states = normalize(self.attention_norm, states)
+        change = self.linear["down"](self.activation(self.linear["up"](states)))
+        return normalize(self.output_norm, states + dropout(change, self.rate, generator))
+
+    def _attend(self, cells: Tensor, mask: Tensor, generator: torch.Generator | None) -> Tensor:
+        shape = (len(mask), mask.shape[-1], 3, self.heads, -1)
+        query, key, value = cells.view(shape).permute(2, 0, 3, 1, 4)
+        # The fused kernel is no faster on a CPU, and its dropout draws from the global generator.
+        if generator is None and cells.is_cuda:
+            mixed = functional.scaled_dot_product_attention(query, key, value, mask)
+        else:
+            scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
+            weights = torch.where(mask, scores, -math.inf).softmax(dim=-1)
+            mixed = dropout(weights, self.attention_rate, generator) @ value
+        return mixed.transpose(1, 2).reshape(len(cells), -1)
