@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 import torch
 from gymnasium import spaces
+from PIL import Image, ImageDraw
 
 from ..corpora import DataError, Stream, load_demo, load_fewrel, load_files, load_tacred
 from ..task_nets import (
@@ -74,7 +75,7 @@ class ContinualREEnv(gymnasium.Env):
     :param threads: PyTorch's threads. By default 1 in a subprocess, and otherwise left alone.
     """
 
-    metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 1}  # noqa: RUF012
 
     def __init__(
         self,
@@ -155,8 +156,13 @@ class ContinualREEnv(gymnasium.Env):
         return np.array(self._knowledge.network.funnel.masks()).ravel()
 
     def render(self) -> Any:
-        """The current architecture, as text."""
-        return self._knowledge.describe()
+        """The current architecture, as text, or as a picture of it for SB3's "rgb_array"."""
+        text = self._knowledge.describe()
+        if self.render_mode != "rgb_array":
+            return text
+        picture = Image.new("RGB", (480, 160), "white")
+        ImageDraw.Draw(picture).text((10, 10), text, "black", font_size=18)
+        return np.array(picture)
 
     def trained_model(self) -> RelationExtractor:
         """The model of the last finished episode. It outlives `reset()`."""

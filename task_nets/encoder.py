@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from torch import nn
 
 from .errors import EncoderError
@@ -76,7 +77,7 @@ def load_encoder(name: str | Path = DEFAULT_ENCODER, revision: str | None = None
                 return _load(name, revision=revision, local_files_only=True)
             except OSError:
                 return _load(name, revision=revision)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0]
         raise EncoderError(f"Cannot load the encoder {name}: {cause}") from error
 

@@ -1,0 +1,70 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_vec_env
+
+from continual_re.agents import A3C, episodes_of
+
+LOW, HIGH = np.full(8, 0.90, np.float32), np.full(8, 0.91, np.float32)
+BEST = {False: [1, 4, 2], True: [5, 0, 3]}
+
+
+class Toy(gym.Env):
+    """The best action depends on an observation that barely moves, as cosines do."""
+
+    observation_space = gym.spaces.Box(-1, 1, (8,), np.float32)
+    action_space = gym.spaces.MultiDiscrete([6, 6, 6])
+    episode_length = 5
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.observe(), {}
+
+    def observe(self):
+        self.high = bool(self.np_random.integers(2))
+        return (HIGH if self.high else LOW).copy()
+
+    def step(self, action):
+        reward, self.steps = 0.1 * float(np.sum(action == BEST[self.high])), self.steps + 1
+        return self.observe(), reward, self.steps == self.episode_length, False, {}
+
+
+@pytest.fixture(scope="module")
+def agent():
+    return A3C("MlpLstmPolicy", make_vec_env(Toy, 4), seed=0, device="cpu").learn(3000)
+
+
+def greedy(agent):
+    return [agent.predict(each, deterministic=True)[0].tolist() for each in (LOW, HIGH)]
+
+
+def test_it_learns_actions_that_depend_on_the_observation(agent):
+    assert greedy(agent) == [BEST[False], BEST[True]]
+    assert len(episodes_of(agent)) == 600
+
+
+def test_a_saved_agent_carries_its_observation_scaling(agent, tmp_path):
+    agent.save(tmp_path / "agent")
+    loaded = A3C.load(tmp_path / "agent", device="cpu")
+    assert loaded.policy.features_extractor.running_mean[0] == pytest.approx(0.905, abs=0.002)
+    assert greedy(loaded) == greedy(agent)
+
+
+def test_each_action_is_conditioned_on_the_one_before(agent):
+    distribution = agent.policy._get_action_dist_from_latent(torch.zeros(216, 64))
+    every = torch.cartesian_prod(*[torch.arange(6)] * 3)
+    assert distribution.log_prob(every).exp().sum().item() == pytest.approx(1, abs=1e-4)
+    top, middle, _ = (law.probs for law in distribution.laws)
+    assert top[0].allclose(top[36])
+    assert not middle[0].allclose(middle[36])
+
+
+def test_a_callback_can_stop_training():
+    class Stop(BaseCallback):
+        def _on_step(self):
+            return self.num_timesteps < 7
+
+    assert A3C("MlpLstmPolicy", Toy(), device="cpu").learn(100, Stop()).num_timesteps == 7

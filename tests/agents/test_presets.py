@@ -1,0 +1,92 @@
+import gymnasium as gym
+import pytest
+import synthetic
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from synthetic import FAST, same_tensors
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from continual_re.agents import (
+    ALGORITHMS,
+    Checkpoint,
+    episodes_of,
+    greedy_actions,
+    learn_episodes,
+    load_agent,
+    make_agent,
+)
+from continual_re.envs import Action
+from continual_re.task_nets import ModelError, RelationExtractor
+
+TAGS = {
+    "episode/reward",
+    "episode/validation_accuracy",
+    "loss/task_network",
+    "loss/value",
+    *(f"actions/{action.label}" for action in Action),
+}
+
+
+@pytest.fixture
+def make(tiny):
+    def make(tasks=3):
+        data = synthetic.stream(tasks)
+        return gym.make("ContinualRE-v0", data=data, recipe=FAST, encoder=tiny, reward="paper")
+
+    return make
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_every_algorithm_logs_the_same_tags_for_each_episode(make, tmp_path, name):
+    agent = learn_episodes(make_agent(name, make(), tensorboard_log=str(tmp_path), seed=0), 3)
+    agent.logger.close()
+    events = EventAccumulator(str(tmp_path / f"{name}_1")).Reload()
+    for tag in TAGS | (set() if name == "dqn" else {"loss/policy"}):
+        assert [event.step for event in events.Scalars(tag)] == [1, 2, 3], tag
+    assert "best_architecture/text_summary" in events.Tags()["tensors"]
+    assert agent.num_timesteps == 6
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_a_resumed_agent_ends_like_an_unbroken_one(make, tmp_path, name):
+    class Interrupt(BaseCallback):
+        def _on_step(self):
+            if self.num_timesteps == 5:
+                raise KeyboardInterrupt
+            return True
+
+    unbroken = learn_episodes(make_agent(name, make(), seed=0), 4, [Checkpoint(tmp_path / "a")])
+    with pytest.raises(KeyboardInterrupt):
+        learn_episodes(make_agent(name, make(), seed=0), 4, [Checkpoint(tmp_path), Interrupt()])
+    resumed = load_agent(tmp_path, make())
+    assert len(episodes_of(resumed)) == 2
+    learn_episodes(resumed, 4, [Checkpoint(tmp_path)])
+    assert episodes_of(resumed) == episodes_of(unbroken)
+    assert same_tensors(resumed.policy.state_dict(), unbroken.policy.state_dict())
+    situation = [[0.1] * 8, [0.2] * 8], [[True] * 6] * 3
+    assert greedy_actions(load_agent(tmp_path), *situation) == greedy_actions(unbroken, *situation)
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_every_algorithm_takes_episodes_of_one_step(make, name):
+    agent = learn_episodes(make_agent(name, make(tasks=2), seed=0), 3)
+    assert len(episodes_of(agent)) == 3
+    assert all(weights.isfinite().all() for weights in agent.policy.parameters())
+
+
+@pytest.mark.parametrize("vectorize", [DummyVecEnv, SubprocVecEnv])
+def test_a_stock_algorithm_runs_on_vectorized_environments(tiny, task_files, tmp_path, vectorize):
+    options = {"data": task_files, "recipe": FAST, "encoder": tiny}
+    name = "continual_re.envs:ContinualRE-v0"
+    envs = make_vec_env(name, 2, env_kwargs=options, vec_env_cls=vectorize)
+    PPO("MlpPolicy", envs, n_steps=2, batch_size=4, device="cpu").learn(4)
+    envs.env_method("save_model", tmp_path, indices=0)
+    envs.close()
+    assert len(RelationExtractor.load(tmp_path).relations) == 6
+
+
+def test_a_missing_agent_is_reported(tmp_path):
+    with pytest.raises(ModelError, match="not a saved agent"):
+        load_agent(tmp_path)

@@ -1,0 +1,49 @@
+import pytest
+import torch
+from hypothesis import settings
+from synthetic import FAST, VERBS, rows, save_encoder, write_rows
+
+from continual_re.task_nets import Learner, RelationExtractor, load_encoder
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+# The tests' matrices are too small to share between threads.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CONTINUAL_RE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a tiny random BERT."""
+    return save_encoder(tmp_path_factory.mktemp("tiny-bert"))
+
+
+@pytest.fixture(scope="session")
+def encoder(tiny):
+    return load_encoder(tiny)
+
+
+@pytest.fixture(scope="session")
+def learner(encoder):
+    return Learner(encoder, FAST, torch.device("cpu"), cache=None)
+
+
+@pytest.fixture
+def model(tiny):
+    """A model that knows three relations."""
+    model = RelationExtractor(tiny, FAST, device="cpu")
+    model.learn(rows(VERBS[:3], 40))
+    return model
+
+
+@pytest.fixture(scope="session")
+def task_files(tmp_path_factory):
+    """Three files of two relations each."""
+    folder = tmp_path_factory.mktemp("tasks")
+    return [write_rows(folder / f"{t}.jsonl", rows(VERBS[2 * t : 2 * t + 2], 30)) for t in range(3)]

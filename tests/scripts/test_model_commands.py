@@ -1,0 +1,110 @@
+import json
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from synthetic import VERBS, rows, write_rows
+
+from continual_re.corpora import Example
+from continual_re.scripts.cli import main
+from continual_re.task_nets import RelationExtractor
+
+
+@pytest.fixture
+def folder(model, tmp_path):
+    model.save(tmp_path / "model")
+    return str(tmp_path / "model")
+
+
+def relations(folder):
+    return RelationExtractor.load(folder).relations
+
+
+def test_a_model_is_created_only_with_new_and_only_once(tiny, task_files, tmp_path, capsys):
+    learn = ["learn", str(tmp_path / "m"), *task_files[:2], "--encoder", tiny]
+    assert main(learn) == 1
+    assert "--new" in capsys.readouterr().err
+    assert main([*learn, "--new"]) == 0
+    assert "knows 4 relations" in capsys.readouterr().out
+    assert main([*learn, "--new"]) == 1
+    assert main(learn) == 0
+    assert "already learned" in capsys.readouterr().out
+
+
+def test_predict_prints_a_line_per_row_in_order(folder, tmp_path, capsys):
+    examples = rows(VERBS[:3], 2)
+    assert main(["predict", folder, write_rows(tmp_path / "f", examples, id="é\x1b")]) == 0
+    answers = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(a["text"], a["relation"]) for a in answers] == [(e.text, e.relation) for e in examples]
+    assert all(0 < answer["score"] <= 1 and answer["id"] == "é\x1b" for answer in answers)
+
+
+def test_predict_answers_the_readable_rows_and_reports_the_rest(folder, tmp_path, capsys):
+    examples = [Example("鲁迅与周作人是兄弟", (0, 2), (3, 6)), *rows(["met"], 1)]
+    assert main(["predict", folder, write_rows(tmp_path / "f", examples)]) == 1
+    output = capsys.readouterr()
+    assert [json.loads(line)["relation"] for line in output.out.splitlines()] == [None, "met"]
+    assert "1 of 2 rows have no answer" in output.err
+
+
+def test_evaluate_gives_percentages_and_names_unknown_relations(folder, tmp_path, capsys):
+    file = write_rows(tmp_path / "f", rows([*VERBS[:3], "saw"], 10))
+    assert main(["evaluate", folder, file, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert 65 <= result["accuracy"] == result["micro_f1"] <= 75
+    assert (result["relations"]["saw"]["recall"], result["unknown_relations"]) == (0, ["saw"])
+
+
+def test_labels_reach_the_terminal_as_text(folder, tmp_path, capsys):
+    examples = [replace(example, relation="[red]:x:\x1b[2J") for example in rows(["saw"], 3)]
+    assert main(["learn", folder, write_rows(tmp_path / "f", examples)]) == 0
+    assert "[red]:x:\\x1b[2J" in capsys.readouterr().out
+
+
+def test_nothing_is_learned_from_files_with_a_bad_row(folder, tmp_path, capsys):
+    good, bad = write_rows(tmp_path / "good", rows(["saw"], 3)), tmp_path / "bad.csv"
+    bad.write_text("text,head,tail,relation\nada led bo,ada,bo,led\nada led bo,ada,cy,led\n")
+    assert main(["learn", folder, good, str(bad)]) == 1
+    assert "bad.csv, line 3" in capsys.readouterr().err
+    assert relations(folder) == tuple(VERBS[:3])
+
+
+def test_max_drop_prints_the_figures_and_leaves_the_model(folder, tmp_path, capsys):
+    thief = [replace(example, relation="thief") for example in rows(["met"], 20, seed=3)]
+    check = write_rows(tmp_path / "check", rows(VERBS[:3], 30, seed=1))
+    learn = ["learn", folder, write_rows(tmp_path / "f", thief), "--check", check]
+    assert main([*learn, "--max-drop", "1"]) == 1
+    assert "Relations known before" in capsys.readouterr().out
+    assert relations(folder) == tuple(VERBS[:3])
+
+
+def test_forget_can_be_undone(folder):
+    assert main(["forget", folder, "met"]) == 0
+    assert relations(folder) == ("hired", "sued")
+    assert main(["undo", folder]) == 0
+    assert relations(folder) == tuple(VERBS[:3])
+
+
+def test_two_learn_commands_at_once_lose_no_update(folder, tmp_path):
+    program = Path(sys.executable).with_name("continual-re")
+    files = [write_rows(tmp_path / verb, rows([verb], 30)) for verb in ("saw", "led")]
+    processes = [subprocess.Popen([program, "learn", folder, file]) for file in files]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert set(relations(folder)) == {*VERBS[:3], "saw", "led"}
+
+
+def test_a_kill_while_saving_leaves_the_old_model_whole(folder, tmp_path):
+    learn = ["learn", folder, write_rows(tmp_path / "f", rows(["saw"], 3))]
+    program = (
+        "import os, sys; from continual_re.scripts.cli import main; writes = [];"
+        "os.fsync = lambda _: os.kill(os.getpid(), 9) if writes else writes.append(1);"
+        "main(sys.argv[1:])"
+    )
+    assert subprocess.run([sys.executable, "-c", program, *learn]).returncode == -signal.SIGKILL
+    assert relations(folder) == tuple(VERBS[:3])
+    assert main(learn) == 0
+    assert relations(folder)[-1] == "saw"
+    assert not list(Path(folder).glob("*.partial"))

@@ -1,0 +1,145 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from synthetic import FAST_OPTIONS, PAPER_OPTIONS, rows, write_rows
+
+from continual_re.agents import passes
+from continual_re.envs import Course
+from continual_re.scripts import train as train_module
+from continual_re.scripts.cli import main
+from continual_re.task_nets import RelationExtractor
+
+SCORES = ("policy", "policies", "episode_rewards", "model_id")
+
+
+@pytest.fixture
+def command(tiny, task_files, tmp_path):
+    def command(*options, out="run", recipe=FAST_OPTIONS):
+        source = ["--data", *task_files, "--encoder", tiny, "--device", "cpu", *recipe]
+        return ["train", *source, *options, "--out", str(tmp_path / out)]
+
+    return command
+
+
+@pytest.fixture
+def results(tmp_path):
+    return lambda out="run": json.loads((tmp_path / out / "results.json").read_text())
+
+
+def scores(results):
+    return {name: results[name] for name in SCORES}
+
+
+def test_a_run_writes_its_model_agent_curves_and_results(command, results, tmp_path, capsys):
+    assert main(command("--episodes", "3")) == 0
+    found = results()
+    assert len(found["episode_rewards"]) == 3
+    assert len(found["test_accuracy"]) == len(found["agent_test_accuracy"]) == 3
+    assert len(found["actions"]) == 2
+    assert list(found["policies"]) == ["a3c", "reload", "fuse", "reset", "random"]
+    assert found["settings"]["recipe"]["steps"] == 15
+    assert {"torch", "continual-re"} <= found["versions"].keys()
+    assert len(found["data_fingerprint"]) == 64
+    assert len(RelationExtractor.load(tmp_path / "run/model").relations) == 6
+    assert list((tmp_path / "run/tensorboard").glob("events*"))
+    assert f"{found['test_accuracy'][-1]:.1f}" in capsys.readouterr().out
+
+
+def test_the_final_pass_learns_the_validation_rows_and_not_the_test_rows(command, tmp_path):
+    assert main(command("--algo", "fuse")) == 0
+    assert RelationExtractor.load(tmp_path / "run/model").knowledge.memory.rows.tolist() == [26] * 6
+
+
+def test_a_fixed_policy_that_validates_better_builds_the_model(
+    command, results, monkeypatch, capsys
+):
+    def accuracy(course, knowledge, split):
+        fused = [action.label for action in knowledge.actions or ()] == ["fuse"] * 3
+        return {"validation": 50.0 + fused, "test": 70.0 - fused}[split]
+
+    monkeypatch.setattr(Course, "accuracy", accuracy)
+    monkeypatch.setattr(passes, "greedy_actions", lambda *_: passes.parse_actions([0, 0, 0]))
+    assert main(command("--episodes", "1")) == 0
+    found = results()
+    assert (found["policy"], found["actions"][-1]) == ("fuse", ["fuse"] * 3)
+    assert (found["test_accuracy"][-1], found["agent_test_accuracy"][-1]) == (69, 70)
+    assert "fuse validated better than a3c" in capsys.readouterr().out
+
+
+def test_an_earlier_run_is_replaced_only_when_asked(command, results, tmp_path, capsys):
+    assert main(command("--algo", "reload")) == 0
+    assert main(command("--algo", "reset")) == 1
+    assert main(command("--algo", "reset", "--resume")) == 1
+    assert main(command("--algo", "reset", "--overwrite", "--encoder", str(tmp_path))) == 1
+    assert results()["policy"] == "reload"
+    assert main(command("--algo", "reset", "--overwrite")) == 0
+    assert results()["policy"] == "reset"
+    assert main(command("--overwrite", out=".")) == 1
+    errors = capsys.readouterr().err
+    assert "holds an earlier run" in errors
+    assert "has algo=reload" in errors
+    assert "is not a run" in errors
+
+
+def test_resuming_never_replaces_a_model_that_has_since_learned_more(command, tmp_path, capsys):
+    assert main(command("--episodes", "1")) == 0
+    more = write_rows(tmp_path / "more.jsonl", rows(["saw", "led"], 25))
+    assert main(["learn", str(tmp_path / "run/model"), more, "--agent", str(tmp_path / "run")]) == 0
+    assert "The agent's actions" in capsys.readouterr().out
+    assert main(command("--episodes", "2", "--resume")) == 1
+    assert "has changed since the run built it" in capsys.readouterr().err
+
+
+def test_runs_without_out_get_folders_of_their_own(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        assert main(["train", "--algo", "reload", "--encoder", tiny, *FAST_OPTIONS]) == 0
+    assert sorted(os.listdir("runs")) == ["demo-reload", "demo-reload-2"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_resumes_to_the_unbroken_result(command, results, tmp_path, stop):
+    program = Path(sys.executable).with_name("continual-re")
+    cold = {"CONTINUAL_RE_CACHE": str(tmp_path / "cold"), "OMP_NUM_THREADS": "1"}
+    arguments = [program, *command("--episodes", "12", out="broken")]
+    with subprocess.Popen(arguments, env=os.environ | cold) as process:
+        while not (tmp_path / "broken/agent.zip").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(stop)
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+    assert main(["train", "--resume", "--out", str(tmp_path / "broken"), "--device", "cpu"]) == 0
+    assert main(command("--episodes", "12")) == 0
+    assert scores(results("broken")) == scores(results())
+
+
+def test_a_long_pass_is_estimated_and_resumes_from_its_last_task(
+    command, results, monkeypatch, capsys
+):
+    learn, learned = Course.learn, []
+
+    def interrupted_once(course, knowledge, actions, seed):
+        learned.append(knowledge.tasks + 1)
+        if learned == [1, 2, 3]:
+            raise KeyboardInterrupt
+        return learn(course, knowledge, actions, seed)
+
+    assert main(command("--algo", "fuse", recipe=PAPER_OPTIONS, out="unbroken")) == 0
+    monkeypatch.setattr(train_module, "ESTIMATE_FROM_SECONDS", 0)
+    monkeypatch.setattr(Course, "learn", interrupted_once)
+    assert main(command("--algo", "fuse", recipe=PAPER_OPTIONS)) == 130
+    assert "Estimate for the whole run" in capsys.readouterr().out
+    assert main(command("--algo", "fuse", "--resume", recipe=PAPER_OPTIONS)) == 0
+    assert learned == [1, 2, 3, 3]
+    assert scores(results()) == scores(results("unbroken"))
+
+
+def test_episodes_round_up_to_the_subprocesses(command, results):
+    assert main(command("--algo", "dqn", "--episodes", "3", "--n-envs", "2")) == 0
+    assert len(results()["episode_rewards"]) == 4

@@ -1,0 +1,78 @@
+import shutil
+
+import pytest
+import torch
+from synthetic import rows, save_encoder
+
+from continual_re.corpora import Example
+from continual_re.task_nets import EncoderError, load_encoder, stack, transformer
+from continual_re.task_nets.pooling import pooling_weights
+
+EXAMPLES = [*rows(["met"], 3), Example("ada " * 30 + "saw bo", (0, 3), (124, 126))]
+
+
+@pytest.fixture
+def fp32(monkeypatch):
+    for module in (stack, transformer):
+        monkeypatch.setattr(module, "compute_dtype", lambda device: torch.float32)
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta"])
+def test_packed_layers_match_the_full_forward_pass(tmp_path, fp32, kind):
+    from transformers import AutoModel
+
+    encoder = load_encoder(save_encoder(tmp_path, kind))
+    reference = AutoModel.from_pretrained(tmp_path)
+    sentences = encoder.tokenizer.encode(EXAMPLES, markers=False, max_tokens=256)[::-1]
+    whole = stack.Stack(encoder, 0, 4, markers=False).freeze(torch.device("cpu"))
+    with torch.no_grad():
+        results = zip(sentences, whole.states(sentences), whole(sentences), strict=True)
+        for sentence, states, parts in results:
+            expected = reference(sentence.tokens[None], output_hidden_states=True).hidden_states
+            torch.testing.assert_close(states, expected[4][0], atol=1e-4, rtol=1e-4)
+            weights = pooling_weights([sentence.landmarks], len(states), markers=False)[0]
+            pooled = weights @ (expected[3] + expected[4])[0] / 2
+            torch.testing.assert_close(parts, pooled, atol=1e-4, rtol=1e-4)
+
+
+def test_top_layers_over_cached_states_match_the_whole_stack(encoder, fp32):
+    from dataclasses import replace
+
+    sentences = encoder.tokenizer.encode(EXAMPLES, markers=True, max_tokens=256)
+    states = stack.Stack(encoder, 0, 3, markers=True).states(sentences)
+    cached = [replace(s, tokens=each) for s, each in zip(sentences, states, strict=True)]
+    expected = stack.Stack(encoder, 0, 4, markers=True)(sentences)
+    torch.testing.assert_close(stack.Stack(encoder, 3, 4, markers=True)(cached), expected)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    dropped = transformer.dropout(torch.ones(100_001), 0.1, torch.Generator().manual_seed(0))
+    assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.005)
+    assert dropped.mean() == pytest.approx(1, abs=0.005)
+
+
+def test_an_unsupported_encoder_is_refused_by_name(tmp_path):
+    from transformers import GPT2Config
+
+    GPT2Config().save_pretrained(tmp_path)
+    with pytest.raises(EncoderError, match=r"a gpt2 model\) is not supported"):
+        load_encoder(tmp_path)
+
+
+@pytest.mark.parametrize("missing", ["tokenizer*", "*.safetensors", "*"])
+def test_an_incomplete_folder_is_refused(tiny, tmp_path, missing):
+    shutil.copytree(tiny, tmp_path / "copy", ignore=shutil.ignore_patterns(missing))
+    with pytest.raises(EncoderError, match="Cannot load the encoder"):
+        load_encoder(tmp_path / "copy")
+
+
+def test_truncated_weights_are_refused(tiny, tmp_path):
+    weights = shutil.copytree(tiny, tmp_path / "copy") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:5000])
+    with pytest.raises(EncoderError, match="Cannot load the encoder"):
+        load_encoder(tmp_path / "copy")
+
+
+def test_the_digest_follows_the_weights_and_not_the_folder(encoder, tmp_path):
+    assert load_encoder(save_encoder(tmp_path / "same")).digest == encoder.digest
+    assert load_encoder(save_encoder(tmp_path / "other", seed=1)).digest != encoder.digest

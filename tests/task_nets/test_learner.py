@@ -1,0 +1,134 @@
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from synthetic import FAST, PAPER, VERBS, rows
+
+from continual_re.task_nets import (
+    Action,
+    Learner,
+    SettingError,
+    TrainingError,
+    get_recipe,
+    observation_of,
+)
+from continual_re.task_nets.augmentation import augmented
+from continual_re.task_nets.exemplars import typical
+from continual_re.task_nets.network import TaskNetwork
+from continual_re.task_nets.serialization import pack, unpack
+
+
+def learner_for(encoder, recipe, **changes):
+    return Learner(encoder, replace(recipe, **changes), torch.device("cpu"), cache=None)
+
+
+def teach(learner, knowledge, verbs, actions=None, count=20):
+    lesson = learner.lesson(knowledge, learner.read(rows(verbs, count)))
+    return learner.learn(knowledge, lesson, actions, seed=0)
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [FAST, replace(PAPER, epochs=6, replay_epochs=30, exemplars=10)],
+    ids=["fast", "paper"],
+)
+def test_earlier_relations_survive_later_tasks(encoder, recipe):
+    learner = learner_for(encoder, recipe)
+    knowledge = learner.start()
+    for task in range(3):
+        knowledge = teach(learner, knowledge, VERBS[2 * task : 2 * task + 2], count=60)
+    assert knowledge.count_right(learner.read(rows(VERBS[:2], 50, seed=1))) >= 80
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(*[st.sampled_from(Action)] * 3), min_size=1, max_size=4))
+def test_any_actions_leave_a_network_that_trains_and_is_stored_whole(learner, sequence):
+    knowledge = teach(learner, learner.start(), VERBS[:2])
+    for task, actions in enumerate(sequence, start=1):
+        knowledge = teach(learner, knowledge, VERBS[2 * task : 2 * task + 2], actions)
+    probe, restored = learner.read(rows(VERBS[:2], 5)), unpack(learner, *pack(knowledge))
+    assert knowledge.network.scores(probe.inputs).isfinite().all()
+    assert restored.network.scores(probe.inputs).equal(knowledge.network.scores(probe.inputs))
+
+
+def test_similarities_are_mean_cosines_between_prototypes(encoder):
+    learner = learner_for(encoder, PAPER)
+    knowledge = teach(learner, learner.start(), VERBS[:2])
+
+    def prototype(examples):
+        return knowledge.network.embed(learner.read(examples).inputs).mean(dim=0)
+
+    known = [prototype(group) for group in knowledge.memory.groups]
+    expected = [
+        np.mean([torch.cosine_similarity(prototype(rows([verb], 8)), old, dim=0) for old in known])
+        for verb in VERBS[2:5]
+    ]
+    found = learner.similarities(knowledge, learner.read(rows(VERBS[2:5], 8)))
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_eight_similarities_are_observed_sorted():
+    similarities = np.array([0.5, 0.1, 0.8, 0.3, 0.7, 0.2, 0.6, 0.4])
+    assert observation_of(similarities) == pytest.approx(sorted(similarities))
+
+
+def test_training_leaves_the_global_generator_alone(encoder):
+    state = torch.get_rng_state()
+    for recipe in (FAST, PAPER):
+        learner = learner_for(encoder, recipe)
+        teach(learner, learner.start(), VERBS[:2])
+    assert torch.get_rng_state().equal(state)
+
+
+def test_the_memory_keeps_a_bounded_number_of_sentences(encoder):
+    learner = learner_for(encoder, PAPER, augment=True)
+    knowledge = teach(learner, teach(learner, learner.start(), VERBS[:2]), VERBS[1:3], count=30)
+    assert [[e.relation for e in g] for g in knowledge.memory.groups] == [
+        [v] * 3 for v in VERBS[:3]
+    ]
+
+
+def test_typical_rows_come_one_from_each_cluster():
+    points = torch.tensor([[0.0], [0.1], [0.2], [9.0], [9.1], [9.2]])
+    assert sorted(typical(points, 2)) == [1, 4]
+
+
+def test_augmentation_swaps_mentions_within_a_relation():
+    examples = rows(["met", "saw"], 4)
+    extra = augmented(examples, random.Random(0))
+    assert len(extra) == 3 * len(examples)
+    pairs = {(e.relation, e.head_text, e.tail_text) for e in examples}
+    assert all((e.relation, e.head_text, e.tail_text) in pairs for e in extra)
+    assert all(e.text.split()[1] == e.relation for e in extra)
+
+
+def test_a_loss_that_turns_nan_is_reported(encoder):
+    learner = learner_for(encoder, FAST, learning_rate=1e30)
+    with pytest.raises(TrainingError, match="NaN"):
+        teach(learner, learner.start(), VERBS[:2])
+
+
+def test_running_out_of_memory_names_the_settings_to_lower(learner, monkeypatch):
+    monkeypatch.setattr(TaskNetwork, "logits", lambda *_: torch.empty(2**50))
+    with pytest.raises(TrainingError, match=r"Out of memory\. Lower batch_size"):
+        teach(learner, learner.start(), VERBS[:2])
+
+
+@pytest.mark.parametrize(
+    "recipe, changes, message",
+    [
+        ("slow", {}, "not 'slow'"),
+        ("fast", {"steps": 0}, "steps must be .* not 0"),
+        ("fast", {"widths": (1, 2)}, "widths"),
+        ("fast", {"stpes": 1}, "no setting 'stpes'"),
+        ("fast", {"trainable_layers": 2}, "Use the paper recipe"),
+        ("paper", {"trainable_layers": 5}, "has only 4 layers"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_its_value(encoder, recipe, changes, message):
+    with pytest.raises(SettingError, match=message):
+        learner_for(encoder, get_recipe(recipe, **changes))
