@@ -30,7 +30,8 @@ class A3C(RecurrentPPO):
     :param gae_lambda: 0 gives Eq. 7's one-step advantage, and 1 the whole return.
     :param ent_coef: The weight of Eq. 6's entropy. The equation's own 1 stalls learning.
     :param vf_coef: The weight of Eq. 6's value loss.
-    :param normalize_advantage: Standardize each update's advantages.
+    :param normalize_advantage: Scale each update's advantages to a mean square of 1, so that
+        small rewards teach as fast as large ones.
     :param kwargs: `max_grad_norm`, `tensorboard_log`, `policy_kwargs`, `verbose`, `seed` and
         `device`, as in every SB3 algorithm.
     """
@@ -82,8 +83,8 @@ class A3C(RecurrentPPO):
         )
         real = batch.mask > 0.5
         advantages = batch.advantages[real]
-        if self.normalize_advantage and len(advantages) > 1:
-            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        if self.normalize_advantage:
+            advantages = advantages / (advantages.square().mean().sqrt() + 1e-8)
 
         policy_loss = -(log_prob[real] * advantages).mean()
         value_loss = (batch.returns - values.flatten())[real].square().mean()

@@ -126,7 +126,9 @@ def with_episode_log(callback: MaybeCallback) -> list[BaseCallback]:
         callback = callback.callbacks
     if isinstance(callback, BaseCallback):
         callback = [callback]
-    callbacks = callback if isinstance(callback, list) else [ConvertCallback(callback)]
+    callbacks: list[BaseCallback] = (
+        callback if isinstance(callback, list) else [ConvertCallback(callback)]
+    )
     if any(isinstance(each, EpisodeLog) for each in callbacks):
         return callbacks
     return [EpisodeLog(), *callbacks]

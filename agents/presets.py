@@ -36,28 +36,29 @@ def preset(name: str, episode_length: int, n_envs: int = 1) -> dict[str, Any]:
     if name not in ALGORITHMS:
         raise SettingError(f"The algorithm must be one of {', '.join(ALGORITHMS)}, not {name!r}.")
     rollout = episode_length * n_envs
-    network = {"features_extractor_class": Standardize}
+    scaling = {"features_extractor_class": Standardize}
+    # SB3's orthogonal start gives the actor tiny weights and the critic large ones, and a few
+    # hundred steps undo neither.
+    network = scaling | {"net_arch": {"pi": [64], "vf": [16]}, "ortho_init": False}
     # A policy this small runs faster on the CPU, and leaves the GPU to the task network.
-    shared = {"policy": "MlpPolicy", "policy_kwargs": network, "gamma": 0.5, "device": "cpu"}
+    shared = {"policy": "MlpPolicy", "policy_kwargs": scaling, "gamma": 0.5, "device": "cpu"}
     on_policy = shared | {
+        "policy_kwargs": network,
+        "learning_rate": 5e-3,
         "n_steps": episode_length,
         "gae_lambda": 0.0,
-        "normalize_advantage": rollout > 1,
+        # Centring the few advantages of one episode would mostly compare its tasks.
+        "normalize_advantage": False,
     }
-    ppo = on_policy | {
-        "batch_size": rollout,
-        "n_epochs": 5,
-        "learning_rate": 1e-3,
-        "ent_coef": 0.01,
-    }
+    ppo = on_policy | {"batch_size": rollout, "n_epochs": 5, "ent_coef": 0.01}
     return {
         "a3c": {"policy": "MlpLstmPolicy", "n_steps": episode_length, "device": "cpu"},
-        "a2c": on_policy | {"learning_rate": 1e-3, "ent_coef": 0.01},
+        "a2c": on_policy | {"learning_rate": 7e-3, "ent_coef": 0.01},
         "ppo": ppo,
         "recurrent-ppo": ppo
         | {"policy": "MlpLstmPolicy", "policy_kwargs": network | {"lstm_hidden_size": 64}},
         "maskable-ppo": ppo,
-        "trpo": on_policy | {"batch_size": rollout, "target_kl": 0.02},
+        "trpo": on_policy | {"batch_size": rollout, "target_kl": 0.1, "cg_max_steps": 3},
         "dqn": shared
         | {
             "learning_rate": 1e-3,

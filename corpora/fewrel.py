@@ -18,6 +18,7 @@ CHECKSUMS = {
     "val_wiki.json": "76bb44c2485b6faed358a3ce040eadafcc8a8835245cd7e6afc1bef672d4a0bf",
 }
 _RELATIONS, _ROWS = 80, 700
+TRAIN, VALIDATION, TEST = slice(420), slice(420, 560), slice(560, None)
 
 
 def load_fewrel(run: int = 0, split: int = 0) -> Stream:
@@ -32,7 +33,7 @@ def load_fewrel(run: int = 0, split: int = 0) -> Stream:
     splits: dict[str, Splits] = {}
     for relation, rows in relations.items():
         rows = shuffled(rows, relation, split)
-        splits[relation] = rows[:420], rows[420:560], rows[560:]
+        splits[relation] = rows[TRAIN], rows[VALIDATION], rows[TEST]
     return Stream("fewrel", deal_tasks(splits, 10, run), validation_from_train=False)
 
 

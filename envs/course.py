@@ -79,4 +79,5 @@ class Course:
         tasks = range(knowledge.tasks)
         learned = [example for task in tasks for example in self.training_rows(task).examples]
         held_out = [] if self.refit else [self.rows(task, "validation") for task in tasks]
-        return RelationExtractor.from_knowledge(self.learner, knowledge, seed, learned, held_out)
+        learner = self.learner.without_cache()
+        return RelationExtractor.from_knowledge(learner, knowledge, seed, learned, held_out)

@@ -23,6 +23,8 @@ COMMANDS: dict[str, tuple[type, str]] = {
 }
 BENCHMARKS: dict[str, tuple[type, str]] = {
     "agents": (commands.CompareAgents, "compare_agents:compare_agents"),
+    "few-shot": (commands.FewShot, "few_shot:few_shot"),
+    "updates": (commands.Updates, "updates:updates"),
     "speed": (commands.Speed, "speed:speed"),
 }
 

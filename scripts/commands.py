@@ -64,10 +64,14 @@ class Learn:
     """Create the model."""
     encoder: str | None = None
     """With --new, a hub name or a folder. Otherwise, where the model's encoder is now."""
+    method: Literal["dcren", "increprotonet"] | None = None
+    """With --new (default: dcren). increprotonet trains on its first batch, then only adds."""
+    word_vectors: Path | None = None
+    """With --method increprotonet, a GloVe text file in place of the encoder."""
     recipe: RecipeName | None = None
     """With --new (default: fast)."""
     trainable_layers: int | None = None
-    """With --new and the paper recipe, train only this many top layers."""
+    """With --new, and the paper recipe or increprotonet: train this many top layers."""
     seed: int | None = None
     """With --new (default: 0)."""
     actions: str | None = None
@@ -156,10 +160,56 @@ class CompareAgents:
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
     set: tuple[str, ...] = ()
     """Recipe settings, such as: --set steps=20."""
-    episodes: int = 60
+    episodes: int = 100
     """Per run."""
     seeds: int = 3
     """Runs per algorithm."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+@dataclass(frozen=True)
+class FewShot:
+    """Run IncreProtoNet's protocol and the continual few-shot one on FewRel."""
+
+    out: Path
+    """Where few-shot.json and the pictures go. Finished parts there are reused."""
+    relations: Path | None = None
+    """A JSON file with the lists base, novel_validation and novel_test (default: seeded)."""
+    stage: Literal["test", "validation"] = "test"
+    """Which relations and rows to score. Tune on validation only."""
+    methods: tuple[Literal["default", "increprotonet", "imprint"], ...] = (
+        "default",
+        "increprotonet",
+        "imprint",
+    )
+    """increprotonet brings its ablations and the incremental ProtoNet with it."""
+    episodes: int = 2000
+    """Per method and number of shots."""
+    encoder: str | None = None
+    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    trainable_layers: int = 0
+    """The encoder's top layers that IncreProtoNet's first phase trains."""
+    set: tuple[str, ...] = ()
+    """IncreProtoNet's settings, such as: --set epochs=3."""
+    seed: int = 0
+    """Seeds the relations, the training and the episodes."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+@dataclass(frozen=True)
+class Updates:
+    """Measure what teaching a saved model batch by batch costs in accuracy and in time."""
+
+    out: Path
+    """Where updates.json goes. Finished parts there are reused."""
+    env: str = "ContinualRE-FewRel-v0"
+    """The environment whose tasks are learned."""
+    batches: Path | None = None
+    """Also learn this file, such as SemEval's training set, in four batches and in one."""
+    encoder: str | None = None
+    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
 

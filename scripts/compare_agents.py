@@ -1,9 +1,8 @@
 """`continual-re benchmark agents`: every algorithm beside the random policy."""
 
-import json
-from pathlib import Path
+import math
+from functools import partial
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from rich.progress import Progress
@@ -13,17 +12,16 @@ from ..envs import ContinualREEnv
 from ..task_nets import BLOCKS, Action, SettingError
 from .commands import CompareAgents
 from .environments import encode, make_env, recipe_from
+from .parts import Parts
 from .plots import plot_rewards
 from .run_folder import write_json
 from .search import search, tensorboard
 from .terminal import progress_bars, say, show_table
 
-WINDOW = 10
-
 
 def compare_agents(settings: CompareAgents) -> None:
-    if settings.episodes < WINDOW or settings.seeds < 1:
-        raise SettingError(f"--episodes must be at least {WINDOW}, and --seeds at least 1.")
+    if min(settings.episodes, settings.seeds) < 1:
+        raise SettingError("--episodes and --seeds must be at least 1.")
     recipe = recipe_from("fast", settings.set)
     env = make_env(settings.env, recipe=recipe, encoder=settings.encoder, device=settings.device)
     described = {
@@ -32,49 +30,37 @@ def compare_agents(settings: CompareAgents) -> None:
         "set": list(settings.set),
         "episodes": settings.episodes,
     }
-    _claim(settings.out, described)
+    parts = Parts(settings.out, described)
 
     rewards: dict[str, list[list[float]]] = {}
     with progress_bars() as bars:
         encode(env.course, bars)
         for name in ("random", *ALGORITHMS):
             rewards[name] = [
-                _rewards(name, env, seed, settings.out / f"{name}-{seed}", described, bars)
+                parts.get(f"{name}-{seed}", partial(_rewards, name, env, seed, parts, bars))
                 for seed in range(settings.seeds)
             ]
-    final = {name: [fmean(run[-WINDOW:]) for run in runs] for name, runs in rewards.items()}
+    window = math.ceil(settings.episodes / 5)
+    final = {name: [fmean(run[-window:]) for run in runs] for name, runs in rewards.items()}
     write_json(settings.out / "agents.json", {"final_reward": final, "rewards": rewards})
-    plot_rewards(rewards, WINDOW, settings.env, settings.out / "agents.png")
+    plot_rewards(rewards, window, settings.env, settings.out / "agents.png")
     show_table(
-        f"Mean reward over the last {WINDOW} episodes",
+        f"Mean reward over the last {window} episodes",
         ("algorithm", "mean", *(f"seed {seed}" for seed in range(settings.seeds))),
         [(name, *(f"{v:+.3f}" for v in (fmean(runs), *runs))) for name, runs in final.items()],
     )
     say(f"The plot is {settings.out / 'agents.png'}. Curves: tensorboard --logdir {settings.out}")
 
 
-def _claim(folder: Path, described: dict[str, Any]) -> None:
-    path = folder / "benchmark.json"
-    used = folder.exists() and any(folder.iterdir())
-    if used and not (path.exists() and json.loads(path.read_bytes()) == described):
-        raise SettingError(
-            f"{folder} holds something else, or other settings. Choose another --out."
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    write_json(path, described)
-
-
 def _rewards(
     name: str,
     env: ContinualREEnv,
     seed: int,
-    folder: Path,
-    described: dict[str, Any],
+    parts: Parts,
     bars: Progress,
 ) -> list[float]:
     """One run's episode rewards. It is played only as far as it has not been."""
-    if (finished := folder / "rewards.json").exists():
-        return json.loads(finished.read_bytes())
+    folder, described = parts.folder / f"{name}-{seed}", parts.settings
     with tensorboard(folder, described | {"algo": name, "seed": seed}) as logger:
         if name != "random":
             agent = search(name, env, described["episodes"], folder, logger, bars, seed=seed)
@@ -86,9 +72,7 @@ def _rewards(
                 episodes.append(_random_episode(env, chance))
                 episodes[-1].record(logger)
                 logger.dump(step=number + 1)
-    rewards = [episode.reward for episode in episodes]
-    write_json(finished, rewards)
-    return rewards
+    return [episode.reward for episode in episodes]
 
 
 def _random_episode(env: ContinualREEnv, chance: np.random.Generator) -> Episode:

@@ -12,15 +12,20 @@ from ..envs import ENV_IDS, ContinualREEnv, Course
 from ..task_nets import Recipe, SettingError, get_recipe
 
 
-def recipe_from(name: str, assignments: Sequence[str], **changes: Any) -> Recipe:
-    """The named recipe, with each NAME=VALUE applied. A value is JSON, or else a string."""
+def assigned(assignments: Sequence[str]) -> dict[str, Any]:
+    """The NAME=VALUE pairs of --set. A value is JSON, or else a string."""
+    changes = {}
     for assignment in assignments:
         key, _, value = assignment.partition("=")
         try:
             changes[key.replace("-", "_")] = json.loads(value)
         except ValueError:
             changes[key.replace("-", "_")] = value
-    return get_recipe(name, **changes)
+    return changes
+
+
+def recipe_from(name: str, assignments: Sequence[str], **changes: Any) -> Recipe:
+    return get_recipe(name, **changes | assigned(assignments))
 
 
 def make_env(env_id: str, **options: Any) -> ContinualREEnv:

@@ -4,76 +4,73 @@ import json
 import sys
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..corpora import DataError, read_examples
 from ..task_nets import (
-    Evaluation,
+    IncreProtoNet,
     ModelError,
     RelationExtractor,
     SettingError,
-    Update,
     UpdateRefused,
     model_folder,
 )
 from ..task_nets.tokenization import UNREADABLE
 from .commands import Evaluate, Forget, Learn, Predict, Undo, UseModel
 from .terminal import printable, progress_bars, say, show_table
+from .update_report import show_check, show_update
 
-CONFUSIONS_SHOWN = 10
+METHODS = {model.METHOD: model for model in (RelationExtractor, IncreProtoNet)}
+FOREIGN_OPTIONS = {
+    RelationExtractor.METHOD: ("word_vectors",),
+    IncreProtoNet.METHOD: ("recipe", "actions", "agent", "check", "max_drop"),
+}
 
 
 def learn(settings: Learn) -> None:
-    creation: dict[str, Any] = {
-        name: getattr(settings, name)
-        for name in ("recipe", "trainable_layers", "seed")
-        if getattr(settings, name) is not None
-    }
+    creation = _given(settings, "method", "word_vectors", "recipe", "trainable_layers", "seed")
     if creation and not settings.new:
-        raise SettingError(f"--{next(iter(creation)).replace('_', '-')} goes with --new.")
+        raise SettingError(f"{_flag(next(iter(creation)))} goes with --new.")
     if settings.actions and settings.agent:
         raise SettingError("Give --actions or --agent, not both.")
     if not settings.files:
         raise SettingError("Name at least one file to learn from.")
     if not settings.new and not settings.model.exists():
         raise ModelError(f"There is no model in {settings.model}. Add --new to create one.")
-    examples = [
-        row for file in settings.files for row in read_examples(file, format=settings.format)
-    ]
-    check = list(read_examples(settings.check, format=settings.format)) if settings.check else None
-    propose = None
+    method = creation.pop("method", "dcren") if settings.new else _method(settings.model)
+    if misplaced := _given(settings, *FOREIGN_OPTIONS[method]):
+        raise SettingError(f"{_flag(next(iter(misplaced)))} does not go with {method} models.")
+
+    read = partial(read_examples, format=settings.format)
+    examples = [row for file in settings.files for row in read(file)]
+    options = _given(settings, "actions", "max_drop")
+    if settings.check:
+        options["check"] = list(read(settings.check))
     if settings.agent:
         from ..agents import greedy_actions, load_agent
 
-        propose = partial(greedy_actions, load_agent(settings.agent))
+        options["propose"] = partial(greedy_actions, load_agent(settings.agent))
 
     # The lock spans the whole update, so a second command builds on this one's result.
     with model_folder.locked(settings.model), progress_bars() as bars:
         if not settings.new:
-            model = RelationExtractor.load(settings.model, settings.device, settings.encoder)
+            model = METHODS[method].load(settings.model, settings.device, settings.encoder)
         elif model_folder.holds_model(settings.model):
             raise ModelError(
                 f"{settings.model} already holds a model. Leave out --new to add to it."
             )
         else:
-            creation |= {"encoder": settings.encoder} if settings.encoder else {}
-            model = RelationExtractor(device=settings.device, **creation)
+            model = METHODS[method](**creation, **_given(settings, "encoder", "device"))
         bar = bars.add_task("encoding sentences", total=len(examples))
         try:
-            update = model.learn(
-                examples,
-                settings.actions,
-                propose=propose,
-                check=check,
-                max_drop=settings.max_drop,
-                progress=partial(bars.advance, bar),
-            )
+            update = model.learn(examples, progress=partial(bars.advance, bar), **options)
         except UpdateRefused as refusal:
-            _show_check(refusal.update)
+            show_check(refusal.update)
             raise
         if update.rows:
             model.save(settings.model)
-    _show_update(update, len(model.relations))
+    show_update(update, len(model.relations))
 
 
 def predict(settings: Predict) -> None:
@@ -107,9 +104,9 @@ def evaluate(settings: Evaluate) -> None:
 
 
 def forget(settings: Forget) -> None:
-    model_folder.current_id(settings.model)  # or the lock would create the folder
+    method = METHODS[_method(settings.model)]
     with model_folder.locked(settings.model):
-        model = RelationExtractor.load(settings.model, encoder=settings.encoder)
+        model = method.load(settings.model, encoder=settings.encoder)
         model.forget(*settings.relations)
         model.save(settings.model)
     say(f"The model now knows {len(model.relations)} relations.")
@@ -120,54 +117,19 @@ def undo(settings: Undo) -> None:
     say(f"{settings.model} is back at its previous version. Undo again to bring the update back.")
 
 
-def _load(settings: UseModel) -> RelationExtractor:
-    return RelationExtractor.load(settings.model, settings.device, settings.encoder)
+def _load(settings: UseModel) -> RelationExtractor | IncreProtoNet:
+    return METHODS[_method(settings.model)].load(settings.model, settings.device, settings.encoder)
 
 
-def _show_update(update: Update, known: int) -> None:
-    if not update.rows:
-        say("These rows are already learned, so they were skipped. The model is unchanged.")
-        return
-    held_out = update.held_out.relations if update.held_out else {}
-    show_table(
-        f"Learned {sum(update.rows.values())} rows. The model now knows {known} relations.",
-        ("relation", "rows", "held out", "accuracy"),
-        [
-            (name, rows, *((s.rows, s.recall) if (s := held_out.get(name)) else (None, None)))
-            for name, rows in update.rows.items()
-        ],
-    )
-    if update.skipped:
-        say(f"Skipped {update.skipped} rows that were duplicates or already learned.")
-    if update.held_out:
-        say("Accuracy comes from a trial without the held-out rows, which were then learned too.")
-        _show_confusions("Confusions on held-out rows", update.held_out)
-    if update.proposed:
-        verdict = "kept" if update.proposed == update.actions else "not kept: the fixed did better"
-        say(f"The agent's actions ({', '.join(a.label for a in update.proposed)}) were {verdict}.")
-    _show_check(update)
-    if known < 2:
-        say("The model will predict once it knows two relations.")
+def _method(folder: Path) -> str:
+    if (method := model_folder.method_of(folder)) not in METHODS:
+        raise ModelError(f"The model in {folder} is damaged, or of an unknown method: {method!r}.")
+    return method
 
 
-def _show_confusions(title: str, result: Evaluation) -> None:
-    if rows := [(c.relation, c.predicted, c.rows) for c in result.confusions[:CONFUSIONS_SHOWN]]:
-        show_table(title, ("relation", "taken for", "rows"), rows)
+def _given(settings: Learn, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(settings, name)) is not None}
 
 
-def _show_check(update: Update) -> None:
-    if update.after is None:
-        return
-    before = update.before.relations if update.before else {}
-    show_table(
-        "Accuracy on the check rows",
-        ("relation", "rows", "before", "after"),
-        [
-            (name, score.rows, before[name].recall if name in before else None, score.recall)
-            for name, score in update.after.relations.items()
-        ],
-    )
-    if update.before and update.drop is not None:
-        old = update.before.accuracy
-        say(f"Relations known before: {old:.1f} before, {old - update.drop:.1f} after.")
-    say(f"All check rows: {update.after.accuracy:.1f} after.")
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

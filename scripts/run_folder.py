@@ -96,7 +96,7 @@ def _check_free(folder: Path, overwrite: bool) -> None:
         _stored(folder)
         if not overwrite:
             raise SettingError(
-                f"{folder} holds an earlier run. Add --resume or --overwrite, or choose another --out."
+                f"{folder} holds an earlier run. Add --resume or --overwrite, or change --out."
             )
     elif folder.exists() and any(
         p.name not in (LOCK, RUN_FILE + PARTIAL) for p in folder.iterdir()

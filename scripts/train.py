@@ -101,9 +101,7 @@ def train(given: Train) -> None:
         shutil.rmtree(folder / "passes", ignore_errors=True)
         _log(outcome.passes[outcome.policy], logger)
     _report(outcome, settings.algo, results["episode_rewards"])
-    say(
-        f"The model is in {folder / 'model'}, and the figures in {run_folder.RESULTS_FILE} beside it."
-    )
+    say(f"Wrote {folder / 'model'} and {folder / run_folder.RESULTS_FILE}.")
 
 
 def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) -> None:

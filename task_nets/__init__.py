@@ -6,10 +6,12 @@ from .encoder import DEFAULT_ENCODER, load_encoder
 from .errors import EncoderError, ModelError, SettingError, TrainingError
 from .extractor import RelationExtractor
 from .hardware import pick_device
+from .increprotonet import IncreProtoNet
 from .knowledge import Knowledge
 from .learner import QUANTILES, Learner, observation_of
 from .metrics import Evaluation
 from .model_folder import undo
+from .proto_training import ProtoSettings
 from .recipe import RECIPES, Recipe, get_recipe
 from .update import Update, UpdateRefused
 
@@ -23,9 +25,11 @@ __all__ = [
     "EncoderError",
     "Evaluation",
     "FeatureCache",
+    "IncreProtoNet",
     "Knowledge",
     "Learner",
     "ModelError",
+    "ProtoSettings",
     "Recipe",
     "RelationExtractor",
     "SettingError",

@@ -80,7 +80,7 @@ def _checksum(entry: Entry) -> Tensor:
     value = 0
     for name, tensor in sorted(entry.items()):
         value = zlib.crc32(f"{name}{tensor.dtype}{tuple(tensor.shape)}".encode(), value)
-        value = zlib.crc32(tensor.flatten().view(torch.uint8).numpy(), value)
+        value = zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data, value)
     return torch.tensor(value)
 
 

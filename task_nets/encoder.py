@@ -67,6 +67,22 @@ class Encoder:
     def width(self) -> int:
         return self.embeddings.words.shape[1]
 
+    def identity(self) -> dict[str, str | None]:
+        """What a saved model records in place of the weights."""
+        return {"name": self.name, "revision": self.revision, "hash": self.digest}
+
+
+def load_same_encoder(identity: dict[str, Any], moved_to: str | Path | None) -> Encoder:
+    """The encoder of that `identity()`, from where it was or where it has `moved_to`."""
+    name = str(moved_to or identity["name"])
+    encoder = load_encoder(name, identity["revision"] if name == identity["name"] else None)
+    if encoder.digest != identity["hash"]:
+        raise EncoderError(
+            f"The encoder {encoder.name} is not the one that the model was trained on: its "
+            f"weights or its vocabulary differ from what {identity['name']} had then."
+        )
+    return encoder
+
 
 def load_encoder(name: str | Path = DEFAULT_ENCODER, revision: str | None = None) -> Encoder:
     """Load BERT, DistilBERT or RoBERTa. The network is used only if its files are not here."""
@@ -124,7 +140,7 @@ def _load(name: str, **source: Any) -> Encoder:
     digest = hashlib.sha256(tokenizer.signature().encode())
     for key, weights in sorted(model.named_parameters()):
         if not key.startswith("pooler."):
-            digest.update(weights.detach().contiguous().numpy())
+            digest.update(weights.detach().contiguous().numpy().data)
     # In the hub's cache, a revision's files lie in a folder named after it.
     folder = Path(str(cached_file(name, "config.json", **source))).parent
     revision = None if Path(name).is_dir() else folder.name

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor
 
-from ..corpora import DataError, Example, fingerprint
+from ..corpora import Example, fingerprint
 from .cache import Entry, FeatureCache
 from .encoder import Encoder
 from .errors import SettingError
@@ -17,7 +17,7 @@ from .pooling import part_count, pooled_layers, standardize
 from .probes import PROBES
 from .recipe import Recipe
 from .stack import Stack, length_batches
-from .tokenization import UNREADABLE, Landmarks, Sentence
+from .tokenization import Landmarks, Sentence, check_readable
 
 # Raise it whenever the same text, weights and settings would give other features.
 FEATURES_VERSION = 1
@@ -38,10 +38,18 @@ def join(parts: Sequence[Inputs]) -> Inputs:
 
 
 class Featurizer:
-    """Runs whatever the recipe freezes, through the cache if there is one."""
+    """Runs whatever the recipe freezes, through the cache if there is one.
+
+    Where no layer trains, it pools the states into features, unless `pool` is off.
+    """
 
     def __init__(
-        self, encoder: Encoder, recipe: Recipe, device: torch.device, cache: FeatureCache | None
+        self,
+        encoder: Encoder,
+        recipe: Recipe,
+        device: torch.device,
+        cache: FeatureCache | None,
+        pool: bool = True,
     ) -> None:
         self.encoder, self.recipe, self.device, self.cache = encoder, recipe, device, cache
         self.markers = recipe.input == "markers"
@@ -53,6 +61,7 @@ class Featurizer:
                 f"trainable_layers is {trainable}, but {encoder.name} has only {self.top} layers."
             )
         self.frozen = self.top - trainable
+        self.pools = pool and not trainable
 
     def trainable_stack(self) -> Stack | None:
         """A fresh copy of the pretrained layers that the recipe trains."""
@@ -73,21 +82,20 @@ class Featurizer:
         with torch.no_grad(), memory_advice("max_tokens or n_envs"):
             for indices in length_batches(sentences, self.device):
                 batch = [sentences[i] for i in indices]
-                if self.frozen == self.top:
+                if self.pools:
                     features[indices] = self._finish(self._stack(batch)).half().cpu()
                     continue
                 for index, states in zip(indices, self._stack.states(batch), strict=True):
                     encoded[index] = replace(sentences[index], tokens=states.cpu())
-        return features if self.frozen == self.top else encoded
+        return features if self.pools else encoded
 
     def read(
         self,
         examples: Sequence[Example],
         progress: Callable[[int], object] = lambda rows: None,
-        store: bool = True,
     ) -> Inputs:
         """The inputs for rows of one split, in their order. `progress` is told of each chunk."""
-        if self.cache is None or not store or self.frozen == 0 or not examples:
+        if self.cache is None or self.frozen == 0 or not examples:
             starts = range(0, len(examples) or 1, 4 * CHUNK_ROWS)
             parts = []
             for chunk in (examples[start : start + 4 * CHUNK_ROWS] for start in starts):
@@ -123,13 +131,12 @@ class Featurizer:
 
     def _encode_readable(self, examples: Sequence[Example]) -> Inputs:
         sentences = self.tokenize(examples)
-        for example, sentence in zip(examples, sentences, strict=True):
-            if not sentence.readable:
-                raise DataError(f"{example.origin or repr(example.text[:40])}: {UNREADABLE}")
+        check_readable(examples, sentences)
         return self.encode(sentences)
 
     def _key(self, chunk: Sequence[Example]) -> str:
         settings = (self.recipe.input, self.recipe.max_tokens, self.frozen)
+        settings += () if self.pools else ("states",)
         precision = (self.device.type, compute_dtype(self.device))
         key = (FEATURES_VERSION, self.encoder.digest, settings, precision, fingerprint(chunk))
         return hashlib.sha256(repr(key).encode()).hexdigest()

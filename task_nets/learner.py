@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..corpora import DataError, Example
+from ..corpora import DataError, Example, is_negative
 from .actions import Actions, parse_actions
 from .augmentation import augmented
 from .cache import FeatureCache
@@ -86,13 +86,18 @@ class Learner:
         return Knowledge((), TaskNetwork.untrained(self.featurizer), memory)
 
     def read(
-        self,
-        examples: Sequence[Example],
-        progress: Callable[[int], object] = lambda rows: None,
-        store: bool = True,
+        self, examples: Sequence[Example], progress: Callable[[int], object] = lambda rows: None
     ) -> Rows:
-        """The examples with their inputs. Without `store`, the feature cache is left out."""
-        return Rows(tuple(examples), self.featurizer.read(examples, progress, store))
+        return Rows(tuple(examples), self.featurizer.read(examples, progress))
+
+    def remembered(self, memory: Exemplars) -> Rows:
+        if memory.inputs is None:
+            return self.read(memory.examples)
+        return Rows(memory.examples, memory.inputs)
+
+    def without_cache(self) -> "Learner":
+        """A learner that writes nothing to disk."""
+        return Learner(self.encoder, self.recipe, self.device, cache=None)
 
     def similarities(self, knowledge: Knowledge, rows: Rows) -> np.ndarray:
         """Eq. 1 to 3: each coming relation's mean cosine to the known ones, (relations,)."""
@@ -103,7 +108,7 @@ class Learner:
             return torch.stack([embedded[group].mean(dim=0) for group in rows.groups().values()])
 
         if isinstance(memory, Exemplars):
-            known = prototypes(self.read(memory.examples, store=False))
+            known = prototypes(self.remembered(memory))
         else:  # the centroids are this memory's typical samples
             embedded = network.embed(torch.cat([each.centroids for each in memory.summaries]))
             groups = embedded.split([len(each.sizes) for each in memory.summaries])
@@ -136,7 +141,9 @@ class Learner:
         practice = Practice(
             subspace,
             subspace.project(statistics.means),
-            head_starts(statistics).to(self.device),
+            head_starts(statistics, torch.tensor(list(map(is_negative, relations)))).to(
+                self.device
+            ),
             Replay.of(statistics, subspace),
             (~small).nonzero()[:, 0].to(self.device),
             {label: subspace.project(features[label]) for label in trained},
@@ -170,15 +177,16 @@ class Learner:
         taken = actions if previous.funnel.trained else None
         return Knowledge(lesson.relations, network, memory, tasks, loss, taken)
 
-    def forget(self, knowledge: Knowledge, names: Sequence[str]) -> Knowledge:
-        """Drop these relations' classifier rows and memory. Shared weights keep their traces."""
-        kept = [label for label, name in enumerate(knowledge.relations) if name not in names]
-        memory = knowledge.memory.kept(kept)
-        network = replace(knowledge.network, classifier=knowledge.network.classifier.kept(kept))
-        if isinstance(memory, Statistics):
-            prototypes = fit_prototypes(memory, knowledge.small[kept], self.device)
-            network = replace(network, prototypes=prototypes)
+    def keep(self, knowledge: Knowledge, kept: Sequence[int]) -> Knowledge:
+        """Drop other relations' classifier rows and memory. Shared weights keep their traces."""
         relations = tuple(knowledge.relations[label] for label in kept)
+        network = replace(knowledge.network, classifier=knowledge.network.classifier.kept(kept))
+        if isinstance(memory := knowledge.memory, Exemplars):
+            memory = Exemplars(tuple(e for e in memory.examples if e.relation in relations))
+        else:
+            memory = memory.kept(kept)
+            prototypes = fit_prototypes(memory, knowledge.small[list(kept)], self.device)
+            network = replace(network, prototypes=prototypes)
         return replace(knowledge, relations=relations, network=network, memory=memory)
 
     def _train_on_sentences(
@@ -192,20 +200,15 @@ class Learner:
             return train_on_rows(network, rows.inputs, labels, epochs, recipe, generator)
 
         loss = train(rows, recipe.epochs)
-        groups = rows.groups()
-        returning = [example for example in memory.examples if example.relation in groups]
-        candidates = rows + self.read(returning, store=False)
+        old, returning = self.remembered(memory), rows.groups()
+        earlier = list(enumerate(old.examples))
+        candidates = rows + old.take([i for i, e in earlier if e.relation in returning])
         embedded = network.embed(candidates.inputs)
-        memory = memory.updated(
-            {
-                lesson.relations.index(name): [
-                    candidates.examples[group[i]]
-                    for i in typical(embedded[group], recipe.exemplars)
-                ]
-                for name, group in candidates.groups().items()
-            }
-        )
-        replayed = self.read(memory.examples, store=False)
+        groups = candidates.groups().values()
+        chosen = [group[i] for group in groups for i in typical(embedded[group], recipe.exemplars)]
+        replayed = old.take([i for i, e in earlier if e.relation not in returning])
+        replayed += candidates.take(chosen)
+        memory = Exemplars.of(replayed)
         if recipe.augment:
             extra = augmented(replayed.examples, random.Random(generator.initial_seed()))
             replayed += Rows(tuple(extra), self.featurizer.encode(self.featurizer.tokenize(extra)))

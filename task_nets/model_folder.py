@@ -60,6 +60,10 @@ def current_id(folder: Path) -> str:
     return _manifest(folder)["current"]["id"]
 
 
+def method_of(folder: Path) -> str:
+    return _manifest(folder)["current"]["description"].get("method", "")
+
+
 def read(folder: Path) -> Version:
     entry = _manifest(folder)["current"]
     return Version(entry["id"], entry["description"], load(_verified(folder, entry)))

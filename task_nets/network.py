@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from .actions import BLOCKS, Action, Actions
 from .classifier import Classifier
@@ -14,8 +14,10 @@ from .featurizer import Featurizer, Inputs
 from .funnel import Funnel
 from .hardware import autocast, send
 from .prototypes import Prototypes
+from .recipe import Recipe
 from .stack import Stack, length_batches
 from .subspace import Subspace
+from .training import Rates
 
 # The discriminant's weight beside the funnel's scores. Training gives it half of this, which
 # leaves the funnel more mistakes to learn from.
@@ -65,10 +67,10 @@ class TaskNetwork:
             classifier=self.classifier.extended(relations),
         )
 
-    def body_parameters(self) -> list[nn.Parameter]:
-        """What trains below the classifier."""
-        parameters = chain(self.funnel.parameters(), self.stack.parameters() if self.stack else ())
-        return [parameter for parameter in parameters if parameter.requires_grad]
+    def rates(self, recipe: Recipe) -> Rates:
+        body = chain(self.funnel.parameters(), self.stack.parameters() if self.stack else ())
+        head = self.classifier.parameters()
+        return [(list(head), recipe.classifier_learning_rate), (list(body), recipe.learning_rate)]
 
     def funnel_input(self, inputs: Inputs, generator: torch.Generator | None = None) -> Tensor:
         """(rows, size). Sentences are best given longest first. Dropout needs a generator."""

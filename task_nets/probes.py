@@ -9,7 +9,11 @@ from ..corpora import Example
 _ROWS = (
     ("Marta Keller joined the Zurich orchestra as a cellist in 1994.", "Marta Keller", "cellist"),
     ("The river passes through Albury before it meets the sea.", "river", "Albury"),
-    ("Northwind Systems, a maker of routers, said on Monday it would cut jobs.", "Northwind Systems", "routers"),
+    (
+        "Northwind Systems, a maker of routers, said on Monday it would cut jobs.",
+        "Northwind Systems",
+        "routers",
+    ),
     ("His second novel, The Salt Road, was adapted for television.", "The Salt Road", "television"),
     ("She is survived by her brother, Daniel, and two nieces.", "She", "Daniel"),
     ("The church stands on a hill in the county of Kent, England.", "Kent", "England"),
@@ -21,9 +25,13 @@ _ROWS = (
     ("Senator Ruth Okafor, 61, has represented Ohio since the last election.", "Ruth Okafor", "61"),
     ("The game was released for Windows and later won several awards.", "game", "Windows"),
     ("Trains to Nagoya leave from the east side of Gifu Station.", "Gifu Station", "Nagoya"),
-    ("The Royal Society elected Henry Aldous a fellow for his work on moths.", "Henry Aldous", "Royal Society"),
+    (
+        "The Royal Society elected Henry Aldous a fellow for his work on moths.",
+        "Henry Aldous",
+        "Royal Society",
+    ),
     ("Most of the island's people speak Creole and work in fishing.", "island", "Creole"),
-)  # fmt: skip
+)
 
 
 def _span(text: str, name: str) -> tuple[int, int]:

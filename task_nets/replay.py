@@ -18,13 +18,21 @@ def _inflation(statistics: Statistics) -> float:
     return min(2.0, 1 + 1.5 * statistics.scarcity)
 
 
-def head_starts(statistics: Statistics) -> Tensor:
+def head_starts(statistics: Statistics, negative: Tensor) -> Tensor:
     """Logits that make up for few rows, (relations,).
 
     Replayed rows fit a relation's summary better than its future rows will, by more the fewer
     rows it had. Without these, a relation with 20 rows is drowned by those with 400.
+
+    The `negative` class is the exception. It has more rows because it is more common, so it
+    starts level with the others, plus the log of how many times as many it has.
     """
-    return HEAD_START / _inflation(statistics) ** 2 / statistics.rows.sqrt()
+    rows = statistics.rows.float()
+    starts = HEAD_START / _inflation(statistics) ** 2 / rows.sqrt()
+    if not negative.all():
+        commonness = (rows[negative] / rows[~negative].mean()).log()
+        starts[negative] = starts[~negative].mean() + commonness
+    return starts
 
 
 @dataclass(frozen=True)
@@ -54,11 +62,12 @@ class Replay:
         )
 
     def of_labels(self, labels: Tensor) -> "Replay":
-        parts = (self.centroids, self.shares, self.directions)
-        return Replay(*(part[labels] for part in parts), self.noise)
+        return Replay(
+            self.centroids[labels], self.shares[labels], self.directions[labels], self.noise
+        )
 
     def sample(self, rows: int, generator: torch.Generator) -> Tensor:
-        """(relations, rows, size): a centroid, plus noise along the directions, plus shared noise."""
+        """(relations, rows, size): a centroid, plus noise along the directions and shared noise."""
         shape, device = (len(self.shares), rows), self.shares.device
         chosen = torch.searchsorted(
             self.shares, torch.rand(shape, generator=generator, device=device)

@@ -52,4 +52,4 @@ def train_with_replay(
     def schedule(step: int) -> float:
         return min((step + 1) / WARM_UP, (recipe.steps - step) / (1 - WARM_UP)) / recipe.steps
 
-    return descend(network, recipe, (draw() for _ in range(recipe.steps)), loss_of, schedule)
+    return descend(network.rates(recipe), (draw() for _ in range(recipe.steps)), loss_of, schedule)

@@ -32,6 +32,10 @@ class Rows:
         return groups
 
     def labels(self, relations: Sequence[str]) -> Tensor:
-        """Each row's position in `relations`, or -1, (rows,)."""
-        numbers: dict[str | None, int] = {name: label for label, name in enumerate(relations)}
-        return torch.tensor([numbers.get(e.relation, -1) for e in self.examples], dtype=torch.long)
+        return label_numbers(self.examples, relations)
+
+
+def label_numbers(examples: Sequence[Example], relations: Sequence[str]) -> Tensor:
+    """Each example's position in `relations`, or -1, (rows,)."""
+    numbers: dict[str | None, int] = {name: label for label, name in enumerate(relations)}
+    return torch.tensor([numbers.get(e.relation, -1) for e in examples], dtype=torch.long)

@@ -12,6 +12,7 @@ from .hardware import send
 from .network import TaskNetwork
 from .recipe import Recipe
 from .seeds import derive_seed
+from .stack import longest_first
 from .training import descend
 
 
@@ -28,13 +29,12 @@ def train_on_rows(
     absent[labels.unique()] = 0
 
     def loss_of(batch: list[int]) -> Tensor:
-        if not isinstance(inputs, Tensor):
-            batch = sorted(batch, key=lambda index: -len(inputs[index].tokens))
+        batch = batch if isinstance(inputs, Tensor) else longest_first(inputs, batch)
         logits = network.logits(network.funnel_input(select(inputs, batch), generator))
         return functional.cross_entropy(logits + absent, send(labels[batch], network.device))
 
     batches = shuffled_batches(len(labels), epochs, recipe.batch_size, generator)
-    return descend(network, recipe, batches, loss_of)
+    return descend(network.rates(recipe), batches, loss_of)
 
 
 def shuffled_batches(

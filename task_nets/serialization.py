@@ -42,7 +42,7 @@ def pack(knowledge: Knowledge) -> tuple[dict[str, Any], Tensors]:
         "prototypes": _fields(network.prototypes),
     }
     if isinstance(memory, Exemplars):
-        description["sentences"] = [[(e.text, e.head, e.tail) for e in g] for g in memory.groups]
+        description["sentences"] = [(e.text, e.head, e.tail, e.relation) for e in memory.examples]
     else:
         description["freedom"] = memory.freedom
         parts["shared"] = {"scatter": memory.scatter[_triangle(len(memory.scatter))]}
@@ -71,10 +71,7 @@ def unpack(learner: Learner, description: dict[str, Any], tensors: Tensors) -> K
         prototypes=restored(Prototypes, "prototypes"),
     )
     if "sentences" in description:
-        pairs = zip(relations, description["sentences"], strict=True)
-        memory = Exemplars(
-            tuple(tuple(Example(*row, name) for row in rows) for name, rows in pairs)
-        )
+        memory = Exemplars(tuple(Example(*row) for row in description["sentences"]))
     else:
         summaries = tuple(
             Summary(*(tensors[f"summary.{label}.{field.name}"] for field in fields(Summary)))

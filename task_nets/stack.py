@@ -1,7 +1,7 @@
 """A run of consecutive encoder layers: the frozen ones, or the ones that train."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -15,11 +15,15 @@ from .transformer import EncoderLayer, Packing
 BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 
 
+def longest_first(sentences: Sequence[Sentence], indices: Iterable[int]) -> list[int]:
+    return sorted(indices, key=lambda index: -len(sentences[index].tokens))
+
+
 def length_batches(sentences: Sequence[Sentence], device: torch.device) -> Iterator[list[int]]:
     """Indices of the sentences, longest first, in batches of a bounded number of tokens."""
     batch: list[int] = []
     tokens = 0
-    for index in sorted(range(len(sentences)), key=lambda i: -len(sentences[i].tokens)):
+    for index in longest_first(sentences, range(len(sentences))):
         batch.append(index)
         tokens += len(sentences[index].tokens)
         if tokens >= BATCH_TOKENS[device.type]:
@@ -50,11 +54,13 @@ class Stack(nn.Module):
             module.freeze(device)
         return self
 
-    def states(self, sentences: Sequence[Sentence]) -> list[Tensor]:
+    def states(
+        self, sentences: Sequence[Sentence], generator: torch.Generator | None = None
+    ) -> list[Tensor]:
         """The last layer's states of each sentence, (length, width)."""
-        states, packing = self._begin(sentences, None)
+        states, packing = self._begin(sentences, generator)
         for layer in self.layers:
-            states = layer(states, packing)
+            states = layer(states, packing, generator)
         return list(states.split([len(sentence.tokens) for sentence in sentences]))
 
     def forward(

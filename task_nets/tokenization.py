@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ..corpora import Example
+from ..corpora import DataError, Example
 
 Span = tuple[int, int]
 
@@ -19,6 +19,16 @@ UNREADABLE = (
     "the encoder reads much of this text as unknown pieces; use a multilingual encoder, "
     "such as google-bert/bert-base-multilingual-cased"
 )
+
+
+def unreadable(example: Example) -> DataError:
+    return DataError(f"{example.origin or repr(example.text[:40])}: {UNREADABLE}")
+
+
+def check_readable(examples: Sequence[Example], sentences: Sequence["Sentence"]) -> None:
+    for example, sentence in zip(examples, sentences, strict=True):
+        if not sentence.readable:
+            raise unreadable(example)
 
 
 class Landmarks(NamedTuple):
@@ -97,7 +107,7 @@ class Tokenizer:
     def _prompted(self, ids: list[int], head: Span, tail: Span) -> tuple[list[int], Landmarks]:
         before = [self.start, *ids, *ids[slice(*head)]]
         tokens = [*before, self.mask, *ids[slice(*tail)], *self.stop, self.end]
-        return tokens, Landmarks(*(i + 1 for i in (*head, *tail, len(ids))), len(before))
+        return tokens, Landmarks._make([*(i + 1 for i in (*head, *tail, len(ids))), len(before)])
 
     def _marked(self, ids: list[int], head: Span, tail: Span) -> tuple[list[int], Landmarks]:
         """A mention is represented by its opening marker."""

@@ -104,7 +104,7 @@ def _merit(
     right = trial.logits.argmax(dim=1) == trial.held.labels(after.relations)
     merit = float(right.float().mean()) * len(trial.held.groups())
     if isinstance(before.memory, Exemplars):
-        replayed = learner.read(before.memory.examples, store=False)
+        replayed = learner.remembered(before.memory)
         return merit + len(before.relations) * after.count_right(replayed) / len(replayed)
     if (practice := lesson.practice) is None:
         return merit

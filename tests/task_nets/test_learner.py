@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from synthetic import FAST, PAPER, VERBS, rows
 
+from continual_re.corpora import by_relation
 from continual_re.task_nets import (
     Action,
     Learner,
@@ -62,7 +63,7 @@ def test_similarities_are_mean_cosines_between_prototypes(encoder):
     def prototype(examples):
         return knowledge.network.embed(learner.read(examples).inputs).mean(dim=0)
 
-    known = [prototype(group) for group in knowledge.memory.groups]
+    known = [prototype(group) for group in by_relation(knowledge.memory.examples).values()]
     expected = [
         np.mean([torch.cosine_similarity(prototype(rows([verb], 8)), old, dim=0) for old in known])
         for verb in VERBS[2:5]
@@ -87,8 +88,8 @@ def test_training_leaves_the_global_generator_alone(encoder):
 def test_the_memory_keeps_a_bounded_number_of_sentences(encoder):
     learner = learner_for(encoder, PAPER, augment=True)
     knowledge = teach(learner, teach(learner, learner.start(), VERBS[:2]), VERBS[1:3], count=30)
-    assert [[e.relation for e in g] for g in knowledge.memory.groups] == [
-        [v] * 3 for v in VERBS[:3]
+    assert [e.relation for e in knowledge.memory.examples] == [
+        v for v in VERBS[:3] for _ in range(3)
     ]
 
 

@@ -1,0 +1,121 @@
+"""The methods that the few-shot benchmark compares, each trained on the base relations."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..task_nets import Learner, ProtoSettings
+from ..task_nets.proto_networks import InstanceEncoder, distances, merged, merged_logits
+from ..task_nets.proto_training import class_means, cosine_logits, train_base, train_meta
+from ..task_nets.rows import Rows
+from ..task_nets.token_layers import BertTokens, embedded
+from ..task_nets.tokenization import Sentence
+from .few_shot_protocol import Layout, Method, Stage, score
+
+VALIDATION_EPISODES = 200
+# "Both" is nine parts base, so a checkpoint chosen on it alone would neglect the novel relations.
+NOVEL_WEIGHT = 0.25
+VARIANTS = {
+    "IncreProtoNet": {},
+    "IncreProtoNet without alignment": {"align": False},
+    "IncreProtoNet without triplet loss": {"triplet_weight": 0.0},
+}
+
+
+def default_method(learner: Learner, rows: Rows, layout: Layout, seed: int) -> Method:
+    """The learner's `lesson` and `learn`, as `RelationExtractor.learn` calls them."""
+    start = learner.start()
+    lesson = learner.lesson(start, rows.take(layout.train.flatten().tolist()))
+    base = learner.learn(start, lesson, None, seed)
+
+    def classify(support: Tensor, queries: Tensor) -> Tensor:
+        lesson = learner.lesson(base, rows.take(support.flatten().tolist()))
+        network = learner.learn(base, lesson, None, seed).network
+        return network.scores(rows.take(queries.tolist()).inputs).argmax(dim=1)
+
+    return classify
+
+
+class BaseModel:
+    """Phase one's network, frozen, and its embedding of every sentence."""
+
+    def __init__(
+        self,
+        tokens: BertTokens,
+        sentences: Sequence[Sentence],
+        layout: Layout,
+        settings: ProtoSettings,
+        seed: int,
+        cosine: bool = False,
+    ) -> None:
+        self.layout, self.settings, self.seed = layout, settings, seed
+        self.device, self.train = tokens.featurizer.device, layout.train.flatten().tolist()
+        self.labels = torch.arange(len(layout.train)).repeat_interleave(layout.train.shape[1])
+        tokens.stack = tokens.featurizer.trainable_stack()  # from the pretrained weights
+        training = [sentences[row] for row in self.train]
+        self.encoder, self.learned = train_base(
+            tokens, training, self.labels, settings, self._generator(), cosine
+        )
+        self.sentences = embedded(tokens, sentences, self.device)
+        self.points = self.encoder.embed(self.sentences)
+        self.means = class_means(self.points[self.train], self.labels)
+
+    def nearest(self, prototypes: Tensor) -> Method:
+        """The novel relations' means beside the base `prototypes`, in the base network's space."""
+
+        def classify(support: Tensor, queries: Tensor) -> Tensor:
+            both = torch.cat([prototypes, self.points[support].mean(dim=1)])
+            return distances(self.points[queries], both).argmin(dim=1)
+
+        return classify
+
+    def imprint(self, support: Tensor, queries: Tensor) -> Tensor:
+        """Qi et al. (2018): the novel means become new rows of the cosine classifier."""
+        novel = functional.normalize(self.points[support], dim=2).mean(dim=1)
+        return cosine_logits(self.points[queries], torch.cat([self.learned, novel])).argmax(dim=1)
+
+    def phase_two(self, **changes: Any) -> InstanceEncoder:
+        """The MetaCNN, at the checkpoint that does best on the validation relations."""
+        settings, stage = replace(self.settings, **changes), self.layout.validation
+
+        def validate(meta: InstanceEncoder) -> float:
+            method = self.merged(self.embed(meta, stage), settings.align)
+            scores = score(method, stage, settings.shots, VALIDATION_EPISODES, self.seed)
+            return scores["both"][0] + NOVEL_WEIGHT * scores["novel"][0]
+
+        sentences, points = [self.sentences[row] for row in self.train], self.points[self.train]
+        generator = self._generator()
+        return train_meta(
+            self.encoder, sentences, points, self.labels, settings, generator, validate
+        )
+
+    def embed(self, meta: InstanceEncoder, stage: Stage) -> Tensor:
+        """The MetaCNN's embeddings of the stage's rows, and zeros for the others."""
+        novel, rows = torch.zeros_like(self.points), stage.rows.tolist()
+        novel[rows] = meta.embed([self.sentences[row] for row in rows])
+        return novel
+
+    def merged(self, novel: Tensor, align: bool) -> Method:
+        def classify(support: Tensor, queries: Tensor) -> Tensor:
+            prototypes = self.means, novel[support].mean(dim=1)
+            return merged_logits(self.points[queries], novel[queries], *prototypes, align).argmax(1)
+
+        return classify
+
+    def pictured(self, stage: Stage) -> Tensor:
+        """The paper's figures show 30 rows each of 3 base and 2 novel relations, (5, 30)."""
+        return torch.cat([stage.base[:3, :30], stage.novel[:2, :30]])
+
+    def picture(self, stage: Stage, novel: Tensor, align: bool) -> Tensor:
+        """Those rows' merged embeddings, (5, 30, size), given five other rows as support."""
+        rows, prototypes = self.pictured(stage), novel[stage.novel[:2, -5:]].mean(dim=1)
+        flat = rows.flatten()
+        points = merged(self.points[flat], novel[flat], self.means, prototypes, align)
+        return points.view(*rows.shape, -1).cpu()
+
+    def _generator(self) -> torch.Generator:
+        return torch.Generator(self.device).manual_seed(self.seed)

@@ -1,0 +1,160 @@
+"""IncreProtoNet's two phases of training (sections 3.3 to 3.5)."""
+
+import copy
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..corpora.few_shot import QUERIES, WAYS
+from .errors import SettingError
+from .hardware import send
+from .proto_networks import InstanceEncoder, distances, merged_logits, triplet_loss
+from .sentence_training import shuffled_batches
+from .stack import longest_first
+from .token_layers import BertTokens, TokenLayer
+from .tokenization import Sentence
+from .training import descend
+
+COSINE_SCALE = 16.0
+
+
+@dataclass(frozen=True)
+class ProtoSettings:
+    """docs/few-shot.md explains each setting."""
+
+    filters: int = 230
+    position_size: int = 32
+    epochs: int = 6
+    batch_size: int = 64
+    learning_rate: float = 1e-3
+    encoder_learning_rate: float = 5e-5
+    prototype_weight: float = 0.1
+    episodes: int = 1000
+    episode_learning_rate: float = 3e-4
+    checkpoints: int = 5
+    shots: int = 5
+    align: bool = True
+    triplet_weight: float = 1.0
+    margin: float = 5.0
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value, kind = getattr(self, field.name), type(field.default)
+            number = isinstance(value, int | float) and not isinstance(value, bool)
+            valid, expected = {
+                bool: (isinstance(value, bool), "true or false"),
+                int: (number and isinstance(value, int) and value > 0, "a whole number from 1"),
+                float: (number and 0 <= value < math.inf, "0 or more"),
+            }[kind]
+            if not valid:
+                raise SettingError(f"{field.name} must be {expected}, not {value!r}.")
+
+
+def class_means(points: Tensor, labels: Tensor) -> Tensor:
+    """(rows, size) and (rows,) -> (relations, size)."""
+    members = functional.one_hot(labels).T.to(points)
+    return members @ points / members.sum(dim=1, keepdim=True)
+
+
+def train_base(
+    tokens: TokenLayer,
+    sentences: Sequence[Sentence],
+    labels: Tensor,
+    settings: ProtoSettings,
+    generator: torch.Generator,
+    cosine: bool = False,
+) -> tuple[InstanceEncoder, Tensor]:
+    """Phase one: Eq. 4 with the prototype loss. It trains `tokens` too.
+
+    Returns the encoder and the learned prototypes, (relations, filters). With `cosine`, they are
+    a cosine classifier's weights, as the Imprint baseline needs.
+    """
+    device = generator.device
+    encoder = InstanceEncoder(tokens.width, settings.filters, settings.position_size).to(device)
+    encoder.reset(generator)
+    shape = (int(labels.max()) + 1, settings.filters)
+    prototypes = nn.Parameter(0.5 * torch.rand(shape, generator=generator, device=device))
+
+    def loss_of(indices: list[int]) -> Tensor:
+        indices = longest_first(sentences, indices)
+        batch, targets = [sentences[i] for i in indices], send(labels[indices], device)
+        vectors = zip(batch, tokens(batch, generator), strict=True)
+        points = encoder([replace(sentence, tokens=each) for sentence, each in vectors], generator)
+        if cosine:
+            return functional.cross_entropy(cosine_logits(points, prototypes), targets)
+        spread = distances(points, prototypes)
+        pull = spread.gather(1, targets[:, None]).mean()
+        return functional.cross_entropy(-spread, targets) + settings.prototype_weight * pull
+
+    rate = settings.learning_rate
+    token_rate = settings.encoder_learning_rate if isinstance(tokens, BertTokens) else rate
+    rates = [([prototypes, *encoder.parameters()], rate), (list(tokens.parameters()), token_rate)]
+    # Few rows need as many steps as many rows do to move the network from its random start.
+    per_epoch = math.ceil(len(labels) / settings.batch_size)
+    epochs = max(settings.epochs, math.ceil(settings.epochs * 30 / per_epoch))
+    batches = shuffled_batches(len(labels), epochs, settings.batch_size, generator)
+    descend(rates, batches, loss_of, lambda step: 1 - step / (epochs * per_epoch))
+    return encoder.requires_grad_(False), prototypes.detach()
+
+
+def cosine_logits(points: Tensor, weights: Tensor) -> Tensor:
+    return COSINE_SCALE * (functional.normalize(points) @ functional.normalize(weights).T).float()
+
+
+def train_meta(
+    base: InstanceEncoder,
+    sentences: Sequence[Sentence],
+    points: Tensor,
+    labels: Tensor,
+    settings: ProtoSettings,
+    generator: torch.Generator,
+    validate: Callable[[InstanceEncoder], float] | None = None,
+) -> InstanceEncoder:
+    """Phase two: Eq. 11, over episodes in which some base relations play the novel ones.
+
+    `points` are the `base` encoder's embeddings of the `sentences`. With `validate`, the
+    checkpoint that it scores highest is returned, and otherwise the last.
+    """
+    device, chance = generator.device, random.Random(generator.initial_seed())
+    meta, prototypes = copy.deepcopy(base).requires_grad_(True), class_means(points, labels)
+    groups = [(labels == label).nonzero()[:, 0].tolist() for label in range(len(prototypes))]
+    ways = min(WAYS, len(groups) // 2)
+    best: tuple[float, InstanceEncoder] = (-math.inf, meta)
+
+    def draw(label: int, count: int) -> list[int]:
+        rows = groups[label]
+        return chance.sample(rows, count) if len(rows) >= count else chance.choices(rows, k=count)
+
+    def episodes() -> Iterator[list[int]]:
+        nonlocal best
+        for number in range(1, settings.episodes + 1):
+            yield chance.sample(range(len(groups)), len(groups))
+            if validate and number % math.ceil(settings.episodes / settings.checkpoints) == 0:
+                best = max(best, (validate(meta), copy.deepcopy(meta)), key=lambda pair: pair[0])
+
+    def loss_of(order: list[int]) -> Tensor:
+        kept, shots = order[ways:], settings.shots
+        drawn = [draw(label, shots + QUERIES) for label in order[:ways]]
+        support = [row for rows in drawn for row in rows[:shots]]
+        queries = [row for rows in drawn for row in rows[shots:]]
+        targets = [len(kept) + way for way in range(ways) for _ in range(QUERIES)]
+        others = chance.choices(range(len(kept)), k=len(queries))
+        queries, targets = queries + [draw(kept[i], 1)[0] for i in others], targets + others
+
+        encoded = meta([sentences[row] for row in support + queries], generator)
+        novel_prototypes = encoded[: len(support)].view(ways, shots, -1).mean(dim=1)
+        novel, wanted = encoded[len(support) :], send(torch.tensor(targets), device)
+        known = points[send(torch.tensor(queries), device)]
+        base_prototypes = prototypes[send(torch.tensor(kept), device)]
+        logits = merged_logits(known, novel, base_prototypes, novel_prototypes, settings.align)
+        triplets = triplet_loss(novel, wanted - len(kept), novel_prototypes, settings.margin)
+        return functional.cross_entropy(logits, wanted) + settings.triplet_weight * triplets
+
+    rates = [(list(meta.parameters()), settings.episode_learning_rate)]
+    descend(rates, episodes(), loss_of, lambda step: 1 - step / settings.episodes)
+    return best[1].requires_grad_(False)
