@@ -15,7 +15,7 @@ from .summary import main_axes
 # that has several times as many, which would drown it.
 ALWAYS_SMALL, SMALL_BESIDE_LARGE, TIMES_AS_MANY = 10, 20, 4
 
-SHRINKAGE = 0.75
+SHRINKAGE = 1.25
 # Directions in which large relations differ are likely to tell new ones apart too.
 EMPHASIS = 1.8
 # A prototype close to a large relation's would take that relation's rows.

@@ -12,7 +12,9 @@ from .summary import Summary, summarize
 # New rows that would add less than this share to the covariance's rows leave it as it is, so
 # that adding a few examples to a large model costs next to nothing.
 NEGLIGIBLE_SHARE = 0.005
-SCARCITY_SHRINKAGE = 0.22
+SCARCITY_SHRINKAGE = 0.3
+# The mean variance shrinks toward 1, the features' own, as if this many rows had shown that.
+PRIOR_ROWS = 2
 BLOCK_ROWS = 4096
 
 
@@ -68,12 +70,13 @@ class Statistics:
         return replace(self, summaries=tuple(self.summaries[label] for label in labels))
 
     def factor(self, shrinkage: float) -> Tensor:
-        """The Cholesky factor of the covariance, shrunk toward a constant.
+        """The Cholesky factor of the covariance, shrunk toward its mean variance.
 
         The shrinkage grows as rows get scarce, so that one or two rows cannot spoil a model.
         """
         covariance = self.scatter / max(self.freedom, 1)
-        covariance.diagonal().add_(shrinkage + SCARCITY_SHRINKAGE * self.scarcity)
+        variance = (self.scatter.diagonal().mean() + PRIOR_ROWS) / (self.freedom + PRIOR_ROWS)
+        covariance.diagonal().add_(variance * (shrinkage + SCARCITY_SHRINKAGE * self.scarcity))
         return torch.linalg.cholesky(covariance)
 
     def kept_factor(self, shrinkage: float) -> Tensor:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from .statistics import Statistics
 
-SHRINKAGE = 0.04
+SHRINKAGE = 0.05
 # The relations' means count this much more than the spread around them.
 MEAN_WEIGHT = 3.0
 ITERATIONS = 3

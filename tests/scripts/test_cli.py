@@ -1,11 +1,9 @@
-import json
 import subprocess
 import sys
 from typing import get_args
 
 import pytest
 import torch
-from synthetic import FAST_OPTIONS
 
 from continual_re.agents import ALGORITHMS, FIXED_POLICIES
 from continual_re.corpora import FORMATS
@@ -39,25 +37,3 @@ def test_cache_shows_and_clears_the_entries(tmp_path, monkeypatch, capsys):
     shown, cleared = capsys.readouterr().out.splitlines()
     assert "1 entries" in shown
     assert "0 entries" in cleared
-
-
-def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(tiny, tmp_path):
-    command = ["benchmark", "agents", "--encoder", tiny, *FAST_OPTIONS, "steps=1", "--seeds", "1"]
-    command += ["--episodes", "10", "--out", str(tmp_path)]
-    assert main(command) == 0
-    rewards = json.loads((tmp_path / "agents.json").read_text())["rewards"]
-    assert {name: len(runs[0]) for name, runs in rewards.items()} == dict.fromkeys(
-        ["random", *ALGORITHMS], 10
-    )
-    assert main(command) == 0
-    assert len(list(tmp_path.glob("a3c-0/tensorboard/*"))) == 1
-    assert (tmp_path / "agents.png").read_bytes().startswith(b"\x89PNG")
-    assert main([*command, "--episodes", "11"]) == 1
-
-
-def test_the_speed_benchmark_reports_both_sides(tiny, tmp_path):
-    options = ["--env", "ContinualRE-Demo-v0", "--sentences", "8", "--batches", "1"]
-    assert main(["benchmark", "speed", "--encoder", tiny, *options, "--out", str(tmp_path)]) == 0
-    rates = json.loads((tmp_path / "speed.json").read_text())["sentences_per_second"]
-    assert {"encoding, peer in float32", "training under paper"} <= rates.keys()
-    assert all(pair.keys() == {"ours", "peer"} for pair in rates.values())

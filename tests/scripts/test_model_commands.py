@@ -108,3 +108,14 @@ def test_a_kill_while_saving_leaves_the_old_model_whole(folder, tmp_path):
     assert main(learn) == 0
     assert relations(folder)[-1] == "saw"
     assert not list(Path(folder).glob("*.partial"))
+
+
+def test_increprotonet_goes_through_the_same_commands(tiny, task_files, tmp_path, capsys):
+    model, new = str(tmp_path / "m"), ["--new", "--method", "increprotonet", "--encoder", tiny]
+    assert main(["learn", model, task_files[0], *new]) == 0
+    assert main(["learn", model, task_files[1], "--actions", "add,add,add"]) == 1
+    assert "--actions does not go with increprotonet" in capsys.readouterr().err
+    assert main(["learn", model, write_rows(tmp_path / "few", rows(["saw"], 5))]) == 0
+    assert "knows 3 relations" in capsys.readouterr().out
+    assert main(["evaluate", model, task_files[0], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["accuracy"] > 80

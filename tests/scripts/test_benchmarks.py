@@ -1,0 +1,103 @@
+import json
+from dataclasses import replace
+
+import pytest
+import synthetic
+import torch
+from synthetic import FAST, FAST_OPTIONS, VERBS, rows, write_rows
+
+from continual_re.agents import ALGORITHMS
+from continual_re.corpora import by_relation, fewrel
+from continual_re.corpora.few_shot import RelationSplit
+from continual_re.envs import environment
+from continual_re.scripts import few_shot, few_shot_methods, updates
+from continual_re.scripts.cli import main
+from continual_re.scripts.few_shot_protocol import Layout, Stage, score
+from continual_re.task_nets import RECIPES, RelationExtractor
+
+
+def test_scores_split_base_from_novel_queries():
+    stage = Stage(torch.arange(60).view(6, 10), torch.arange(60, 130).view(7, 10))
+    scores = score(lambda support, queries: (queries // 10).clamp(max=6), stage, 1, 5, seed=0)
+    assert scores["base"] == [100, 0]
+    assert scores["novel"] == [20, 0]
+    assert scores["both"][0] == pytest.approx(100 * 7 / 11)
+
+
+def test_the_benchmarks_default_is_what_learn_does(learner, tiny):
+    everything = learner.read(rows(VERBS[:5], 700))
+    split = RelationSplit(VERBS[:3], VERBS[3:4], VERBS[3:5])
+    layout = Layout.of(everything.groups(), split)
+    support, queries = layout.test.novel[:, :5], layout.test.rows[::9]
+    classify = few_shot_methods.default_method(learner, everything, layout, seed=0)
+
+    model = RelationExtractor(tiny, FAST, device="cpu")
+    for numbers in (layout.train, support):
+        model.learn(everything.take(numbers.flatten().tolist()).examples)
+    answers = model.predict(everything.take(queries.tolist()).examples)
+    agree = [
+        VERBS[i] == a["relation"] for i, a in zip(classify(support, queries), answers, strict=True)
+    ]
+    assert sum(agree) >= 0.99 * len(agree)
+
+
+def test_the_few_shot_benchmark_reports_every_method(tiny, tmp_path, monkeypatch):
+    pairs = [(first, second) for first in VERBS[:3] for second in VERBS[3:8]]
+    relations = by_relation(
+        replace(row, text=f"{row.text} {second}", relation=f"{first}-{second}")
+        for first, second in pairs
+        for row in rows([first], 700)
+    )
+    names = list(relations)
+    lists = {"base": names[:5], "novel_validation": names[5:10], "novel_test": names[10:]}
+    (tmp_path / "split.json").write_text(json.dumps(lists))
+    for module in (fewrel, few_shot):
+        monkeypatch.setattr(module, "fewrel_relations", lambda: relations)
+    monkeypatch.setattr(fewrel, "_RELATIONS", 15)
+    monkeypatch.setattr(few_shot_methods, "VALIDATION_EPISODES", 2)
+    monkeypatch.setitem(RECIPES, "fast", FAST)
+
+    options = ["--relations", str(tmp_path / "split.json"), "--encoder", tiny, "--episodes", "4"]
+    options += ["--set", "filters=16", "epochs=1", "episodes=4", "checkpoints=1"]
+    assert main(["benchmark", "few-shot", *options, "--out", str(tmp_path / "out")]) == 0
+    report = json.loads((tmp_path / "out/few-shot.json").read_text())
+    assert len(report["incremental"]) == 7
+    assert report["incremental"]["default"]["5"]["both"][0] > 50
+    assert [len(run) for run in report["continual"]] == [2] * 6
+    assert {path.name for path in tmp_path.glob("out/*.png")} == {"figure-1.png", "figure-3.png"}
+
+
+def test_the_updates_benchmark_measures_each_way_of_teaching(tiny, tmp_path, monkeypatch):
+    monkeypatch.setitem(environment.CORPORA, "demo", lambda run, split: synthetic.stream(2))
+    monkeypatch.setitem(RECIPES, "fast", FAST)
+    monkeypatch.setattr(updates, "DRAWS", 1)
+    other = [replace(row, relation="Other") for row in rows(["led"], 40)]
+    file = write_rows(tmp_path / "rows.jsonl", rows(VERBS[:4], 30) + other)
+    options = ["--env", "ContinualRE-Demo-v0", "--encoder", tiny, "--batches", file]
+    assert main(["benchmark", "updates", *options, "--out", str(tmp_path / "out")]) == 0
+    figures = json.loads((tmp_path / "out/updates.json").read_text())
+    assert figures["accuracy after one learn command per task"] > 80
+    assert figures["macro-F1 in four batches"] > 80
+    assert len(figures) == 11
+
+
+def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(tiny, tmp_path):
+    command = ["benchmark", "agents", "--encoder", tiny, *FAST_OPTIONS, "steps=1", "--seeds", "1"]
+    command += ["--episodes", "3", "--out", str(tmp_path)]
+    assert main(command) == 0
+    rewards = json.loads((tmp_path / "agents.json").read_text())["rewards"]
+    assert {name: len(runs[0]) for name, runs in rewards.items()} == dict.fromkeys(
+        ["random", *ALGORITHMS], 3
+    )
+    assert main(command) == 0
+    assert len(list(tmp_path.glob("a3c-0/tensorboard/*"))) == 1
+    assert (tmp_path / "agents.png").read_bytes().startswith(b"\x89PNG")
+    assert main([*command, "--episodes", "11"]) == 1
+
+
+def test_the_speed_benchmark_reports_both_sides(tiny, tmp_path):
+    options = ["--env", "ContinualRE-Demo-v0", "--sentences", "8", "--batches", "1"]
+    assert main(["benchmark", "speed", "--encoder", tiny, *options, "--out", str(tmp_path)]) == 0
+    rates = json.loads((tmp_path / "speed.json").read_text())["sentences_per_second"]
+    assert {"encoding, peer in float32", "training under paper"} <= rates.keys()
+    assert all(pair.keys() == {"ours", "peer"} for pair in rates.values())
