@@ -1,5 +1,6 @@
 """One set of TensorBoard curves, against episodes, for every algorithm."""
 
+import inspect
 from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
@@ -53,12 +54,23 @@ class Episode:
         logger.record("loss/task_network", self.task_loss)
         taken = [name for step in self.actions for name in step]
         for action in Action:
-            logger.record(f"actions/{action.label}", taken.count(action.label) / len(taken))
+            logger.record(
+                f"share_of_actions/{action.label}", taken.count(action.label) / len(taken)
+            )
 
 
 def episodes_of(agent: BaseAlgorithm) -> list[Episode]:
     """The episodes that `EpisodeLog` has seen this agent finish. They are saved with it."""
     return [Episode(**fields) for fields in getattr(agent, "finished_episodes", [])]
+
+
+def _settings_of(agent: BaseAlgorithm) -> str:
+    names = inspect.signature(type(agent)).parameters
+    values = {name: value for name, value in vars(agent).items() if name in names}
+    plain = [
+        f"{name} = {value}" for name, value in values.items() if isinstance(value, int | float)
+    ]
+    return "\n".join([type(agent).__name__, *plain])
 
 
 def record_text(logger: Logger, tag: str, text: str) -> None:
@@ -76,6 +88,7 @@ class EpisodeLog(BaseCallback):
     def _on_training_start(self) -> None:
         if self.num_timesteps == 0 or "finished_episodes" not in vars(self.model):
             vars(self.model)["finished_episodes"] = []
+            record_text(self.logger, "agent_settings", _settings_of(self.model))
         self._written: list[dict[str, Any]] = vars(self.model)["finished_episodes"]
         self._waiting: list[Episode] = []
         self._infos: list[list[dict[str, Any]]] = [[] for _ in range(self.training_env.num_envs)]

@@ -15,7 +15,9 @@ _HELD = 0.15
 _TRAIN, _VALIDATION, _TEST = range(3)
 
 
-def load_files(paths: FilePath | Sequence[FilePath], run: int = 0, split: int = 0) -> Stream:
+def load_files(
+    paths: FilePath | Sequence[FilePath], run: int = 0, split: int = 0, format: str | None = None
+) -> Stream:
     """Several files as one task each, or one file's relations dealt into up to ten tasks.
 
     Duplicate rows count once. About 15% of each relation is test and 15% validation, where it
@@ -25,7 +27,7 @@ def load_files(paths: FilePath | Sequence[FilePath], run: int = 0, split: int = 
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise DataError("no data files were given")
-    batches = _distinct_rows(files)
+    batches = _distinct_rows(files, format)
     sides = _sentence_sides(batches, split)
     splits = [_splits(batch, sides) for batch in batches]
     for file, relations in zip(files, splits, strict=True):
@@ -39,11 +41,12 @@ def load_files(paths: FilePath | Sequence[FilePath], run: int = 0, split: int = 
     return Stream(name, tasks, validation_from_train=True)
 
 
-def _distinct_rows(files: Iterable[FilePath]) -> list[list[Example]]:
+def _distinct_rows(files: Iterable[FilePath], format: str | None) -> list[list[Example]]:
     seen: set[Example] = set()
     batches = []
     for file in files:
-        batches.append([row for row in dict.fromkeys(read_examples(file)) if row not in seen])
+        rows = read_examples(file, format=format)
+        batches.append([row for row in dict.fromkeys(rows) if row not in seen])
         seen.update(batches[-1])
     return batches
 

@@ -63,6 +63,7 @@ class ContinualREEnv(gymnasium.Env):
 
     :param corpus: "fewrel", "tacred" or "demo". The registered ids set it.
     :param data: In its place, a file, a list of files with one task each, or a `Stream`.
+    :param format: The files' layout. By default it is told from their content.
     :param run: The order of the tasks.
     :param split: Which rows are held out.
     :param recipe: "fast", "paper" or a `Recipe`.
@@ -81,6 +82,7 @@ class ContinualREEnv(gymnasium.Env):
         self,
         corpus: str | None = None,
         data: Data | None = None,
+        format: str | None = None,
         run: int = 0,
         split: int = 0,
         recipe: str | Recipe = "fast",
@@ -103,7 +105,7 @@ class ContinualREEnv(gymnasium.Env):
             torch.set_num_threads(threads or 1)
         place = pick_device(device, worker or 0)
 
-        stream = _stream(corpus, data, run, split)
+        stream = _stream(corpus, data, format, run, split)
         learner = Learner(load_encoder(encoder), self.recipe, place, FeatureCache())
         self.course = Course(stream, learner)
         self.episode_length = len(self.course) - 1
@@ -202,9 +204,11 @@ class ContinualREEnv(gymnasium.Env):
         return self._baselines[self._seed]
 
 
-def _stream(corpus: str | None, data: Data | None, run: int, split: int) -> Stream:
+def _stream(
+    corpus: str | None, data: Data | None, format: str | None, run: int, split: int
+) -> Stream:
     if data is not None and corpus is None:
-        stream = data if isinstance(data, Stream) else load_files(data, run, split)
+        stream = data if isinstance(data, Stream) else load_files(data, run, split, format)
     elif data is None and corpus in CORPORA:
         stream = CORPORA[corpus](run, split)
     else:

@@ -22,6 +22,8 @@ class Train:
     """ContinualRE-Demo-v0 (the default), ContinualRE-FewRel-v0 or ContinualRE-TACRED-v0."""
     data: tuple[Path, ...] = ()
     """Your own files, one task each, or one file whose relations are dealt into tasks."""
+    format: Format | None = None
+    """The files' layout (default: told from their content)."""
     algo: Literal[Algorithm, FixedPolicy] = "a3c"
     """An RL algorithm, or a fixed policy, which makes one pass."""
     episodes: int | None = None

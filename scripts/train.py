@@ -53,6 +53,7 @@ def train(given: Train) -> None:
     recipe = recipe_from(settings.recipe, settings.set, trainable_layers=settings.trainable_layers)
     options = {
         "data": list(settings.data) or None,
+        "format": settings.format,
         "run": settings.run,
         "split": settings.split,
         "recipe": recipe,

@@ -25,7 +25,8 @@ def show_update(update: Update, known: int) -> None:
         say("Accuracy comes from a trial without the held-out rows, which were then learned too.")
         _show_confusions("Confusions on held-out rows", update.held_out)
     if update.proposed:
-        verdict = "kept" if update.proposed == update.actions else "not kept: the fixed did better"
+        reason = "the fixed ones did better" if update.held_out else "too few rows to try them on"
+        verdict = "kept" if update.proposed == update.actions else f"not kept: {reason}"
         say(f"The agent's actions ({', '.join(a.label for a in update.proposed)}) were {verdict}.")
     show_check(update)
     if known < 2:

@@ -42,7 +42,7 @@ def autocast(device: torch.device) -> torch.autocast:
 
 def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Copy from the host without waiting for the device."""
-    if device.type == "cuda":
+    if device.type == "cuda" and not tensor.is_cuda:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor
 

@@ -37,7 +37,7 @@ class Recipe:
     trainable_layers: int | Literal["all"] = 0
     widths: tuple[int, ...] = (512, 256, 128)
     max_depth: int = 3
-    actions: str = "reload,reload,reload"
+    actions: str = "fuse,fuse,fuse"
     reward: Literal["gain", "paper"] = "gain"
     batch_size: int = 512
     learning_rate: float = 4e-3
@@ -90,6 +90,7 @@ RECIPES = {
         input="markers",
         trainable_layers="all",
         widths=(1536, 768, 768),
+        actions="reload,reload,reload",
         reward="paper",
         batch_size=16,
         learning_rate=1e-5,

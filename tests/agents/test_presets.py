@@ -25,7 +25,7 @@ TAGS = {
     "episode/validation_accuracy",
     "loss/task_network",
     "loss/value",
-    *(f"actions/{action.label}" for action in Action),
+    *(f"share_of_actions/{action.label}" for action in Action),
 }
 
 
@@ -45,7 +45,8 @@ def test_every_algorithm_logs_the_same_tags_for_each_episode(make, tmp_path, nam
     events = EventAccumulator(str(tmp_path / f"{name}_1")).Reload()
     for tag in TAGS | (set() if name == "dqn" else {"loss/policy"}):
         assert [event.step for event in events.Scalars(tag)] == [1, 2, 3], tag
-    assert "best_architecture/text_summary" in events.Tags()["tensors"]
+    texts = {tag.removesuffix("/text_summary") for tag in events.Tags()["tensors"]}
+    assert texts == {"agent_settings", "best_architecture"}
     assert agent.num_timesteps == 6
 
 
