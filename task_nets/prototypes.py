@@ -16,13 +16,17 @@ from .summary import main_axes
 ALWAYS_SMALL, SMALL_BESIDE_LARGE, TIMES_AS_MANY = 10, 20, 4
 
 SHRINKAGE = 1.25
-# Directions in which large relations differ are likely to tell new ones apart too.
-EMPHASIS = 1.8
-# A prototype close to a large relation's would take that relation's rows.
+# Directions in which many large relations differ are likely to tell new ones apart too. They are
+# stretched by this much more, or by a part of it below that many relations.
+STRETCH, MANY_RELATIONS = 0.8, 50
+# A prototype close to another relation's would take that relation's rows.
 CROWDING = 0.15
 # A mean of n rows is partly noise, which lowers its scores. They are divided by 1 - DAMPING / √n,
 # and raised by OFFSET + BONUS / √n.
-DAMPING, OFFSET, BONUS = 0.3, 0.1, 0.26
+DAMPING, OFFSET, BONUS = 0.3, 0.15, 0.2
+# Each small relation takes a few rows from the large ones, so OFFSET loses up to this share as
+# they become the majority.
+RESTRAINT = 0.3
 # Logits per unit of score.
 SHARPNESS = 12.0
 
@@ -65,13 +69,14 @@ def fit_prototypes(
         return None
     large, means = ~small, statistics.means
     reference = large if large.sum() >= 2 else torch.ones_like(large)
-    centre = means[reference].mean(dim=0)
+    centre = means.mean(dim=0)
     factor = statistics.kept_factor(SHRINKAGE)
     whitened = solve_triangular(factor, (means - centre).T, upper=False).T
     axes = main_axes(whitened[large], len(means)) if large.sum() >= 2 else whitened[:0]
+    stretch = STRETCH * min(1.0, int(large.sum()) / MANY_RELATIONS)
 
     def emphasized(vectors: Tensor) -> Tensor:
-        return vectors + (EMPHASIS - 1) * (vectors @ axes.T) @ axes
+        return vectors + stretch * (vectors @ axes.T) @ axes
 
     prototypes = emphasized(whitened)
     unit = prototypes[reference].norm(dim=1).mean().clamp(min=1e-6)
@@ -79,7 +84,8 @@ def fit_prototypes(
     weight = solve_triangular(factor.T, emphasized(prototypes).T / unit, upper=True).T
 
     noise = small / statistics.rows.sqrt()
-    nearest = functional.pad(prototypes @ prototypes[large].T, (0, 1)).amax(dim=1)
+    nearest = (prototypes @ prototypes.T).fill_diagonal_(0).amax(dim=1)
+    offset = OFFSET * (1 - RESTRAINT * small.float().mean())
     gain = 1 / (1 - DAMPING * noise)
-    bias = gain * -(weight @ centre) + small * (OFFSET - gain * CROWDING * nearest) + BONUS * noise
+    bias = gain * -(weight @ centre) + small * (offset - gain * CROWDING * nearest) + BONUS * noise
     return Prototypes((gain[:, None] * weight).to(device), bias.to(device), small.to(device))
