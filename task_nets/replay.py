@@ -25,13 +25,14 @@ def head_starts(statistics: Statistics, negative: Tensor) -> Tensor:
     rows it had. Without these, a relation with 20 rows is drowned by those with 400.
 
     The `negative` class is the exception. It has more rows because it is more common, so it
-    starts level with the others, plus the log of how many times as many it has.
+    starts level with the others, plus half the log of how many times as many it has. The whole
+    log would be too much for a class whose replayed rows already spread over all the others.
     """
     rows = statistics.rows.float()
     starts = HEAD_START / _inflation(statistics) ** 2 / rows.sqrt()
     if not negative.all():
         commonness = (rows[negative] / rows[~negative].mean()).log()
-        starts[negative] = starts[~negative].mean() + commonness
+        starts[negative] = starts[~negative].median() + commonness / 2
     return starts
 
 

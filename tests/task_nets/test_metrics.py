@@ -28,5 +28,5 @@ def test_calibration_finds_the_temperature_that_made_the_labels():
     generator = torch.Generator().manual_seed(0)
     logits = 6 * torch.randn(5000, 4, generator=generator)
     labels = torch.multinomial((logits / 3).softmax(dim=1), 1, generator=generator)[:, 0]
-    assert Calibration().temperature == pytest.approx(1)
-    assert Calibration().updated(logits, labels).temperature == pytest.approx(3, rel=0.1)
+    assert Calibration().best.tolist() == pytest.approx([1, 1])
+    assert Calibration().updated(logits, labels).best.tolist() == pytest.approx([3, 1], rel=0.1)
