@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..task_nets import Learner, ProtoSettings
-from ..task_nets.proto_networks import InstanceEncoder, distances, merged, merged_logits
+from ..task_nets.proto_networks import InstanceEncoder, MergedPrototypes, distances
 from ..task_nets.proto_training import class_means, cosine_logits, train_base, train_meta
 from ..task_nets.rows import Rows
 from ..task_nets.token_layers import BertTokens, embedded
@@ -101,8 +101,8 @@ class BaseModel:
 
     def merged(self, novel: Tensor, align: bool) -> Method:
         def classify(support: Tensor, queries: Tensor) -> Tensor:
-            prototypes = self.means, novel[support].mean(dim=1)
-            return merged_logits(self.points[queries], novel[queries], *prototypes, align).argmax(1)
+            prototypes = self._prototypes(novel[support], align)
+            return prototypes.logits(self.points[queries], novel[queries]).argmax(dim=1)
 
         return classify
 
@@ -112,10 +112,16 @@ class BaseModel:
 
     def picture(self, stage: Stage, novel: Tensor, align: bool) -> Tensor:
         """Those rows' merged embeddings, (5, 30, size), given five other rows as support."""
-        rows, prototypes = self.pictured(stage), novel[stage.novel[:2, -5:]].mean(dim=1)
+        rows, prototypes = (
+            self.pictured(stage),
+            self._prototypes(novel[stage.novel[:2, -5:]], align),
+        )
         flat = rows.flatten()
-        points = merged(self.points[flat], novel[flat], self.means, prototypes, align)
+        points = prototypes.merge(self.points[flat], novel[flat])
         return points.view(*rows.shape, -1).cpu()
+
+    def _prototypes(self, support: Tensor, align: bool) -> MergedPrototypes:
+        return MergedPrototypes(self.means, support.mean(dim=1), support.shape[1], align)
 
     def _generator(self) -> torch.Generator:
         return torch.Generator(self.device).manual_seed(self.seed)

@@ -15,7 +15,7 @@ from .errors import SettingError
 from .hardware import pick_device
 from .model import Model
 from .model_folder import Version
-from .proto_networks import InstanceEncoder, merged_logits
+from .proto_networks import InstanceEncoder, MergedPrototypes
 from .proto_training import ProtoSettings, class_means, train_base, train_meta
 from .rows import label_numbers
 from .serialization import within
@@ -142,8 +142,11 @@ class IncreProtoNet(Model):
     def _logits(self, sentences: Sequence[Sentence]) -> Tensor:
         known = cast(ProtoKnowledge, self.knowledge)
         base, novel = self._embeddings(known, self.tokens.encode(sentences))
-        prototypes = known.prototypes[: known.base_count], known.prototypes[known.base_count :]
-        return merged_logits(base, novel, *prototypes, align=self.settings.align).cpu()
+        cut, align = known.base_count, self.settings.align
+        merged = MergedPrototypes(
+            known.prototypes[:cut], known.prototypes[cut:], known.rows[cut:], align
+        )
+        return merged.logits(base, novel).cpu()
 
     def _keep(self, labels: Sequence[int]) -> None:
         known = cast(ProtoKnowledge, self.knowledge)

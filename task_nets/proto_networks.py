@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -82,33 +83,46 @@ def distances(points: Tensor, prototypes: Tensor) -> Tensor:
         return squares - 2 * points @ prototypes.T
 
 
-def merged(
-    base: Tensor, novel: Tensor, base_prototypes: Tensor, novel_prototypes: Tensor, align: bool
-) -> Tensor:
-    """Eq. 5 to 8: one embedding from each query's `base` and `novel` one, all (rows, size).
+@dataclass(frozen=True)
+class MergedPrototypes:
+    """The `base` and `novel` prototypes, each (relations, size), of section 3.4.2.
 
-    Without `align`, both count equally.
+    A row lies on average (n + 1) / n times as far from the mean of n others as from its
+    relation's true centre. Distances to the novel prototypes, of `shots` rows each, are corrected
+    for that; the paper leaves it to the MetaCNN, which frozen token states do not teach it.
+    Without `align`, a query's two embeddings count equally.
     """
-    if not len(novel_prototypes) or not len(base_prototypes):
-        return base if len(base_prototypes) else novel
-    if not align:
-        return (base + novel) / 2
 
-    def misfit(queries: Tensor, prototypes: Tensor) -> Tensor:
-        attention = (-distances(queries, prototypes)).softmax(dim=1)
-        with torch.autocast(queries.device.type, enabled=False):
-            return (queries - attention @ prototypes).square().sum(dim=1, keepdim=True)
+    base: Tensor
+    novel: Tensor
+    shots: Tensor | int
+    align: bool
 
-    weight = (misfit(novel, novel_prototypes) - misfit(base, base_prototypes)).sigmoid()
-    return weight * base + (1 - weight) * novel
+    @property
+    def correction(self) -> Tensor:
+        return self.novel.new_ones(len(self.novel)) * self.shots / (self.shots + 1)
 
+    def merge(self, base: Tensor, novel: Tensor) -> Tensor:
+        """Eq. 5 to 8: one embedding from each query's `base` and `novel` one, all (rows, size)."""
+        if not len(self.novel) or not len(self.base):
+            return base if len(self.base) else novel
+        if not self.align:
+            return (base + novel) / 2
+        with torch.autocast(base.device.type, enabled=False):
+            alpha = (-distances(base, self.base)).softmax(dim=1)
+            beta = (-distances(novel, self.novel) * self.correction).softmax(dim=1)
+            base_misfit = (base - alpha @ self.base).square().sum(dim=1)
+            novel_misfit = (novel - beta @ self.novel).square().sum(dim=1) * (
+                beta @ self.correction
+            )
+        weight = (novel_misfit - base_misfit).sigmoid()[:, None]
+        return weight * base + (1 - weight) * novel
 
-def merged_logits(
-    base: Tensor, novel: Tensor, base_prototypes: Tensor, novel_prototypes: Tensor, align: bool
-) -> Tensor:
-    """Eq. 9: logits over the base relations, then the novel ones, (rows, relations)."""
-    query = merged(base, novel, base_prototypes, novel_prototypes, align)
-    return -distances(query, torch.cat([base_prototypes, novel_prototypes]))
+    def logits(self, base: Tensor, novel: Tensor) -> Tensor:
+        """Eq. 9, over the base relations and then the novel ones, (rows, relations)."""
+        query = self.merge(base, novel)
+        parts = [distances(query, self.base), distances(query, self.novel) * self.correction]
+        return -torch.cat(parts, dim=1)
 
 
 def triplet_loss(queries: Tensor, labels: Tensor, prototypes: Tensor, margin: float) -> Tensor:

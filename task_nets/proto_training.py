@@ -13,7 +13,7 @@ from torch.nn import functional
 from ..corpora.few_shot import QUERIES, WAYS
 from .errors import SettingError
 from .hardware import send
-from .proto_networks import InstanceEncoder, distances, merged_logits, triplet_loss
+from .proto_networks import InstanceEncoder, MergedPrototypes, distances, triplet_loss
 from .sentence_training import shuffled_batches
 from .stack import longest_first
 from .token_layers import BertTokens, TokenLayer
@@ -21,6 +21,7 @@ from .tokenization import Sentence
 from .training import descend
 
 COSINE_SCALE = 16.0
+LEAST_STEPS_PER_EPOCH = 50
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,14 @@ class ProtoSettings:
 
     filters: int = 230
     position_size: int = 32
-    epochs: int = 6
+    epochs: int = 3
     batch_size: int = 64
     learning_rate: float = 1e-3
     encoder_learning_rate: float = 5e-5
     prototype_weight: float = 0.1
-    episodes: int = 1000
-    episode_learning_rate: float = 3e-4
-    checkpoints: int = 5
+    episodes: int = 200
+    episode_learning_rate: float = 3e-5
+    checkpoints: int = 8
     shots: int = 5
     align: bool = True
     triplet_weight: float = 1.0
@@ -96,7 +97,7 @@ def train_base(
     rates = [([prototypes, *encoder.parameters()], rate), (list(tokens.parameters()), token_rate)]
     # Few rows need as many steps as many rows do to move the network from its random start.
     per_epoch = math.ceil(len(labels) / settings.batch_size)
-    epochs = max(settings.epochs, math.ceil(settings.epochs * 30 / per_epoch))
+    epochs = max(settings.epochs, math.ceil(settings.epochs * LEAST_STEPS_PER_EPOCH / per_epoch))
     batches = shuffled_batches(len(labels), epochs, settings.batch_size, generator)
     descend(rates, batches, loss_of, lambda step: 1 - step / (epochs * per_epoch))
     return encoder.requires_grad_(False), prototypes.detach()
@@ -123,6 +124,7 @@ def train_meta(
     device, chance = generator.device, random.Random(generator.initial_seed())
     meta, prototypes = copy.deepcopy(base).requires_grad_(True), class_means(points, labels)
     groups = [(labels == label).nonzero()[:, 0].tolist() for label in range(len(prototypes))]
+    interval = math.ceil(settings.episodes / settings.checkpoints)
     ways = min(WAYS, len(groups) // 2)
     best: tuple[float, InstanceEncoder] = (-math.inf, meta)
 
@@ -134,7 +136,7 @@ def train_meta(
         nonlocal best
         for number in range(1, settings.episodes + 1):
             yield chance.sample(range(len(groups)), len(groups))
-            if validate and number % math.ceil(settings.episodes / settings.checkpoints) == 0:
+            if validate and (settings.episodes - number) % interval == 0:
                 best = max(best, (validate(meta), copy.deepcopy(meta)), key=lambda pair: pair[0])
 
     def loss_of(order: list[int]) -> Tensor:
@@ -151,7 +153,8 @@ def train_meta(
         novel, wanted = encoded[len(support) :], send(torch.tensor(targets), device)
         known = points[send(torch.tensor(queries), device)]
         base_prototypes = prototypes[send(torch.tensor(kept), device)]
-        logits = merged_logits(known, novel, base_prototypes, novel_prototypes, settings.align)
+        merged = MergedPrototypes(base_prototypes, novel_prototypes, shots, settings.align)
+        logits = merged.logits(known, novel)
         triplets = triplet_loss(novel, wanted - len(kept), novel_prototypes, settings.margin)
         return functional.cross_entropy(logits, wanted) + settings.triplet_weight * triplets
 

@@ -12,12 +12,14 @@ from continual_re.task_nets import (
     RelationExtractor,
     SettingError,
 )
-from continual_re.task_nets.proto_networks import InstanceEncoder, merged, triplet_loss
+from continual_re.task_nets.proto_networks import InstanceEncoder, MergedPrototypes, triplet_loss
 from continual_re.task_nets.proto_training import train_meta
 from continual_re.task_nets.token_layers import WordTokens
 from continual_re.task_nets.tokenization import Landmarks, Sentence
 
-SETTINGS = ProtoSettings(filters=32, position_size=2, epochs=3, episodes=20, learning_rate=5e-3)
+SETTINGS = ProtoSettings(
+    filters=32, position_size=2, epochs=3, episodes=20, checkpoints=5, learning_rate=5e-3
+)
 
 
 @pytest.fixture
@@ -87,9 +89,10 @@ def test_the_packed_convolution_never_reads_a_neighbouring_sentence():
 def test_alignment_trusts_the_embedding_that_lies_nearer_its_prototypes():
     base_prototypes, novel_prototypes = torch.tensor([[0.0, 0.0]]), torch.tensor([[9.0, 9.0]])
     base, novel = torch.tensor([[0.0, 1.0], [4.0, 4.0]]), torch.tensor([[5.0, 5.0], [9.0, 8.0]])
-    query = merged(base, novel, base_prototypes, novel_prototypes, align=True)
+    query = MergedPrototypes(base_prototypes, novel_prototypes, 5, align=True).merge(base, novel)
     torch.testing.assert_close(query, torch.stack([base[0], novel[1]]))
-    assert merged(base, novel, base_prototypes, novel_prototypes, False).equal((base + novel) / 2)
+    unaligned = MergedPrototypes(base_prototypes, novel_prototypes, 5, align=False)
+    assert unaligned.merge(base, novel).equal((base + novel) / 2)
 
 
 def test_the_triplet_loss_is_the_margin_left_by_the_hardest_pair():
