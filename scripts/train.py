@@ -16,7 +16,7 @@ from stable_baselines3.common.logger import Logger
 from ..agents import FIXED_POLICIES, Pass, episodes_of, make_envs
 from ..agents.passes import Policy
 from ..envs import ContinualREEnv, Course
-from ..task_nets import DEFAULT_ENCODER, Knowledge, model_folder
+from ..task_nets import DEFAULT_ENCODER, Knowledge, RelationExtractor, model_folder
 from ..task_nets.hardware import compute_dtype
 from . import run_folder
 from .commands import Train
@@ -42,7 +42,7 @@ class Outcome:
     """The policy that built the model, and the scores of every policy tried."""
 
     policy: str
-    knowledge: Knowledge
+    model: RelationExtractor
     passes: dict[str, Pass]
 
 
@@ -79,18 +79,14 @@ def train(given: Train) -> None:
             _announce(env, settings, episodes, seed)
             if settings.algo in FIXED_POLICIES:
                 agent = None
-                passes = folder / "passes" / settings.algo
-                knowledge, record = resumable_pass(
-                    course.final(), settings.algo, seed, passes, bars
-                )
-                outcome = Outcome(settings.algo, knowledge, {settings.algo: record})
+                outcome = _one_pass(course.final(), settings.algo, seed, folder / "passes", bars)
             else:
                 many = settings.n_envs > 1
                 envs = make_envs(settings.algo, env_id, settings.n_envs, **options) if many else env
                 agent = search(settings.algo, envs, episodes, folder, logger, bars, seed=seed)
                 outcome = _best_of(course, settings.algo, agent, seed, folder / "passes", bars)
 
-        course.final().model(outcome.knowledge, seed).save(folder / "model")
+        outcome.model.save(folder / "model")
         results = _results(outcome, settings.algo, agent) | {
             "settings": full_settings,
             "versions": {name: version(name) for name in PACKAGES},
@@ -118,6 +114,11 @@ def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) ->
         say(f"Estimate for the whole run on this hardware: {duration(each * passes)}{detail}.")
 
 
+def _one_pass(course: Course, policy: str, seed: int, folder: Path, bars: Progress) -> Outcome:
+    knowledge, record = resumable_pass(course, policy, seed, folder / policy, bars)
+    return Outcome(policy, course.model(knowledge, seed), {policy: record})
+
+
 def _best_of(
     course: Course, name: str, agent: BaseAlgorithm, seed: int, folder: Path, bars: Progress
 ) -> Outcome:
@@ -137,6 +138,7 @@ def _best_of(
         if _last_validation(passes[policy]) > _last_validation(passes[best]):
             best, knowledge = policy, candidate
 
+    model = course.model(knowledge, seed)
     if (final := course.final()) is not course:
         for record in passes.values():
             record.test_accuracy = [None] * len(course)  # they were trained on fewer rows
@@ -144,7 +146,10 @@ def _best_of(
             knowledge, record = run(final, policy)
             record.validation_accuracy = passes[policy].validation_accuracy
             passes[policy] = record
-    return Outcome(best, knowledge, passes)
+        # The final pass has no held-out rows of its own to be calibrated on.
+        calibration, model = model.calibration, final.model(knowledge, seed)
+        model.calibration = calibration
+    return Outcome(best, model, passes)
 
 
 def _last_validation(record: Pass) -> float:
