@@ -228,7 +228,7 @@ class Speed:
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
     sentences: int = 512
     """How many to encode."""
-    batches: int = 8
+    batches: int = 16
     """How many training steps to time."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""

@@ -62,6 +62,9 @@ class BaseModel:
         )
         self.sentences = embedded(tokens, sentences, self.device)
         self.points = self.encoder.embed(self.sentences)
+        if not cosine:
+            self.encoder.fit_sphere(self.points[self.train])
+            self.points, self.learned = map(self.encoder.on_sphere, (self.points, self.learned))
         self.means = class_means(self.points[self.train], self.labels)
 
     def nearest(self, prototypes: Tensor) -> Method:

@@ -21,13 +21,31 @@ DROPOUT = 0.2
 
 
 class InstanceEncoder(nn.Module):
-    """Eq. 2 and 3: token and position embeddings, a convolution, and max pooling."""
+    """Eq. 2 and 3: token and position embeddings, a convolution, and max pooling.
+
+    After phase one, its outputs are put on a sphere around the base relations' centre. A novel
+    row would otherwise lie near that centre, and so near every other novel row.
+    """
+
+    centre: Tensor
+    radius: Tensor
 
     def __init__(self, width: int, filters: int, position_size: int) -> None:
         super().__init__()
         self.positions = nn.Parameter(torch.zeros(LANDMARKS * (2 * REACH + 1), position_size))
         self.kernel = nn.Parameter(torch.zeros(WINDOW * filters, width + LANDMARKS * position_size))
         self.bias = nn.Parameter(torch.zeros(filters))
+        self.register_buffer("centre", torch.zeros(filters))
+        self.register_buffer("radius", torch.zeros(()))
+
+    def fit_sphere(self, points: Tensor) -> None:
+        """From the base rows' embeddings so far, (rows, filters)."""
+        self.centre = points.mean(dim=0)
+        self.radius = (points - self.centre).norm(dim=1).mean()
+
+    def on_sphere(self, points: Tensor) -> Tensor:
+        placed = self.radius * functional.normalize(points - self.centre)
+        return torch.where(self.radius > 0, placed, points)
 
     @torch.no_grad()
     def reset(self, generator: torch.Generator) -> None:
@@ -64,7 +82,7 @@ class InstanceEncoder(nn.Module):
         # A padded cell repeats its sentence's last token, which cannot change the maximum.
         cells = send(real.flatten().cumsum(0) - 1, device)
         pooled = hidden.index_select(0, cells).view(*real.shape, -1).max(dim=1).values
-        return functional.relu(pooled.float() + self.bias)
+        return self.on_sphere(functional.relu(pooled.float() + self.bias))
 
     def embed(self, sentences: Sequence[Sentence]) -> Tensor:
         """`forward` for any number of sentences, without gradients."""

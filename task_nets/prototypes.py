@@ -27,6 +27,9 @@ DAMPING, OFFSET, BONUS = 0.3, 0.15, 0.2
 # Each small relation takes a few rows from the large ones, so OFFSET loses up to this share as
 # they become the majority.
 RESTRAINT = 0.3
+# The terms above suit large relations whose means are at least this share signal. Where those are
+# noisier, their own rows score less, and the terms shrink in step or would overwhelm them.
+ENOUGH_SIGNAL = 0.8
 # Logits per unit of score.
 SHARPNESS = 12.0
 
@@ -70,7 +73,7 @@ def fit_prototypes(
     large, means = ~small, statistics.means
     reference = large if large.sum() >= 2 else torch.ones_like(large)
     centre = means.mean(dim=0)
-    factor = statistics.kept_factor(SHRINKAGE)
+    factor, spread = statistics.whitening(SHRINKAGE)
     whitened = solve_triangular(factor, (means - centre).T, upper=False).T
     axes = main_axes(whitened[large], len(means)) if large.sum() >= 2 else whitened[:0]
     stretch = STRETCH * min(1.0, int(large.sum()) / MANY_RELATIONS)
@@ -87,5 +90,9 @@ def fit_prototypes(
     nearest = (prototypes @ prototypes.T).fill_diagonal_(0).amax(dim=1)
     offset = OFFSET * (1 - RESTRAINT * small.float().mean())
     gain = 1 / (1 - DAMPING * noise)
-    bias = gain * -(weight @ centre) + small * (offset - gain * CROWDING * nearest) + BONUS * noise
+    lift = small * (offset - gain * CROWDING * nearest) + BONUS * noise
+    if large.sum() >= 2:
+        signal = 1 - (spread / statistics.rows / whitened.square().sum(dim=1))[large].mean()
+        lift *= (signal / ENOUGH_SIGNAL).nan_to_num().clamp(0, 1)
+    bias = lift - gain * (weight @ centre)
     return Prototypes((gain[:, None] * weight).to(device), bias.to(device), small.to(device))

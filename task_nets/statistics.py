@@ -16,6 +16,7 @@ SCARCITY_SHRINKAGE = 0.3
 # The mean variance shrinks toward 1, the features' own, as if this many rows had shown that.
 PRIOR_ROWS = 2
 BLOCK_ROWS = 4096
+PROBES = 16
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Statistics:
     summaries: tuple[Summary, ...]
     scatter: Tensor
     freedom: int = 0
-    _kept_factors: dict[float, Tensor] = field(default_factory=dict, compare=False, repr=False)
+    _whitenings: dict[float, tuple[Tensor, float]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
 
     @classmethod
     def empty(cls, width: int) -> "Statistics":
@@ -79,11 +82,19 @@ class Statistics:
         covariance.diagonal().add_(variance * (shrinkage + SCARCITY_SHRINKAGE * self.scarcity))
         return torch.linalg.cholesky(covariance)
 
-    def kept_factor(self, shrinkage: float) -> Tensor:
-        """`factor`, computed once for all the memories that share this covariance."""
-        if shrinkage not in self._kept_factors:
-            self._kept_factors[shrinkage] = self.factor(shrinkage)
-        return self._kept_factors[shrinkage]
+    def whitening(self, shrinkage: float) -> tuple[Tensor, float]:
+        """`factor`, and the squared distance of a new row from its mean once whitened with it.
+
+        Computed once for all the memories that share this covariance.
+        """
+        if shrinkage not in self._whitenings:
+            factor, freedom = self.factor(shrinkage), max(self.freedom, 1)
+            probes = torch.randn(len(factor), PROBES, generator=torch.Generator().manual_seed(0))
+            probes = torch.linalg.solve_triangular(factor.T, probes, upper=True)
+            trace = float((probes * (self.scatter @ probes)).sum()) / PROBES / freedom
+            # The rows that made the covariance fit it better than new ones will.
+            self._whitenings[shrinkage] = factor, trace / max(1 - trace / freedom, 0.1)
+        return self._whitenings[shrinkage]
 
 
 def _add_deviations(scatter: Tensor, features: Tensor, earlier: Summary | None) -> None:

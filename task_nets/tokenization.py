@@ -13,8 +13,8 @@ from ..corpora import DataError, Example
 
 Span = tuple[int, int]
 
-# A row is unreadable when more than this share of its characters become unknown pieces.
-MAX_UNKNOWN = 0.4
+# A row is unreadable when more than this share of its pieces are unknown.
+MAX_UNKNOWN = 1 / 3
 UNREADABLE = (
     "the encoder reads much of this text as unknown pieces; use a multilingual encoder, "
     "such as google-bert/bert-base-multilingual-cased"
@@ -92,17 +92,11 @@ class Tokenizer:
         extra = 4 if markers else head[1] - head[0] + tail[1] - tail[0] + 1 + len(self.stop)
         if len(ids) > (room := limit - 2 - extra):
             kept = _window(len(ids), head, tail, room)
-            ids, offsets = [ids[i] for i in kept], [offsets[i] for i in kept]
+            ids = [ids[i] for i in kept]
             head, tail = ((bisect_left(kept, a), bisect_left(kept, b)) for a, b in (head, tail))
         tokens, landmarks = (self._marked if markers else self._prompted)(ids, head, tail)
-        return Sentence(torch.tensor(tokens), landmarks, self._readable(ids, offsets))
-
-    def _readable(self, ids: list[int], offsets: list[Span]) -> bool:
-        if self.unknown not in ids:
-            return True
-        sizes = [end - start for start, end in offsets]
-        lost = sum(size for size, piece in zip(sizes, ids, strict=True) if piece == self.unknown)
-        return lost <= MAX_UNKNOWN * sum(sizes)
+        readable = ids.count(self.unknown) <= MAX_UNKNOWN * len(ids)
+        return Sentence(torch.tensor(tokens), landmarks, readable)
 
     def _prompted(self, ids: list[int], head: Span, tail: Span) -> tuple[list[int], Landmarks]:
         before = [self.start, *ids, *ids[slice(*head)]]
