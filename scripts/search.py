@@ -75,14 +75,16 @@ def search(
         resuming = (folder / AGENT_FILE).exists()
         agent = load_agent(folder, env) if resuming else make_agent(name, env, **overrides)
         agent.set_logger(logger)
-        return learn_episodes(agent, episodes, [Checkpoint(folder), Bar(bars, name, episodes)])
+        learn_episodes(agent, episodes, [Checkpoint(folder), Bar(bars, name, episodes)])
+        env.close()
+        return agent
     except (EOFError, ConnectionError) as error:
         raise TrainingError(
             "A worker process died; if it ran out of memory, lower --n-envs. "
             "--resume goes on from the last finished episode."
         ) from error
     finally:
-        # close() would wait for an answer from a worker that is dead, or hours from done.
+        # After a failure, close() would wait for a worker that is dead, or hours from done.
         for process in env.processes if isinstance(env, SubprocVecEnv) else []:
             process.terminate()
             process.join()
