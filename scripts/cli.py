@@ -31,10 +31,10 @@ BENCHMARKS: dict[str, tuple[type, str]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. Expected failures print one message."""
-    settings = _parse(list(sys.argv[1:] if arguments is None else arguments))
-    runners = dict((COMMANDS | BENCHMARKS).values())
-    module, function = runners[type(settings)].split(":")
     try:
+        settings = _parse(list(sys.argv[1:] if arguments is None else arguments))
+        runners = dict((COMMANDS | BENCHMARKS).values())
+        module, function = runners[type(settings)].split(":")
         getattr(import_module(f".{module}", __package__), function)(settings)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has had enough

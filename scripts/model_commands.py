@@ -36,7 +36,7 @@ def learn(settings: Learn) -> None:
         raise SettingError("Give --actions or --agent, not both.")
     if not settings.files:
         raise SettingError("Name at least one file to learn from.")
-    if not settings.new and not settings.model.exists():
+    if not settings.new and not model_folder.holds_model(settings.model):
         raise ModelError(f"There is no model in {settings.model}. Add --new to create one.")
     method = creation.pop("method", "dcren") if settings.new else _method(settings.model)
     if misplaced := _given(settings, *FOREIGN_OPTIONS[method]):

@@ -87,6 +87,8 @@ def load_same_encoder(identity: dict[str, Any], moved_to: str | Path | None) -> 
 def load_encoder(name: str | Path = DEFAULT_ENCODER, revision: str | None = None) -> Encoder:
     """Load BERT, DistilBERT or RoBERTa. The network is used only if its files are not here."""
     name = str(Path(name).resolve() if Path(name).is_dir() else name)
+    if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
+        raise EncoderError(f"There is no encoder folder {name}. If it has moved, give --encoder.")
     try:
         with _quiet():
             try:

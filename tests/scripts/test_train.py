@@ -11,6 +11,7 @@ from synthetic import FAST_OPTIONS, PAPER_OPTIONS, rows, write_rows
 
 from continual_re.agents import passes
 from continual_re.envs import Course
+from continual_re.scripts import search
 from continual_re.scripts import train as train_module
 from continual_re.scripts.cli import main
 from continual_re.task_nets import RelationExtractor
@@ -143,3 +144,15 @@ def test_a_long_pass_is_estimated_and_resumes_from_its_last_task(
 def test_episodes_round_up_to_the_subprocesses(command, results):
     assert main(command("--algo", "dqn", "--episodes", "3", "--n-envs", "2")) == 0
     assert len(results()["episode_rewards"]) == 4
+
+
+def test_a_dead_worker_ends_in_a_short_message(command, monkeypatch, capsys):
+    def kill_a_worker(bar):
+        worker = bar.training_env.processes[0]
+        worker.kill()
+        worker.join()
+        return True
+
+    monkeypatch.setattr(search.Bar, "_on_step", kill_a_worker)
+    assert main(command("--n-envs", "2")) == 1
+    assert "A worker process died" in capsys.readouterr().err

@@ -76,3 +76,8 @@ def test_truncated_weights_are_refused(tiny, tmp_path):
 def test_the_digest_follows_the_weights_and_not_the_folder(encoder, tmp_path):
     assert load_encoder(save_encoder(tmp_path / "same")).digest == encoder.digest
     assert load_encoder(save_encoder(tmp_path / "other", seed=1)).digest != encoder.digest
+
+
+def test_a_missing_folder_is_not_taken_for_a_hub_name(tmp_path):
+    with pytest.raises(EncoderError, match="no encoder folder"):
+        load_encoder(tmp_path / "gone")
