@@ -1,6 +1,5 @@
 """Training on sentences: Eq. 8 on a task's own, and Eq. 9 on the memory's."""
 
-import math
 from collections.abc import Iterator
 
 import torch
@@ -24,14 +23,12 @@ def train_on_rows(
     recipe: Recipe,
     generator: torch.Generator,
 ) -> float:
-    """Cross-entropy among the relations that `labels`, (rows,), holds. Returns the mean loss."""
-    absent = torch.full_like(network.classifier.bias.detach(), -math.inf)
-    absent[labels.unique()] = 0
+    """Cross-entropy over all relations seen; `labels` is (rows,). Returns the mean loss."""
 
     def loss_of(batch: list[int]) -> Tensor:
         batch = batch if isinstance(inputs, Tensor) else longest_first(inputs, batch)
         logits = network.logits(network.funnel_input(select(inputs, batch), generator))
-        return functional.cross_entropy(logits + absent, send(labels[batch], network.device))
+        return functional.cross_entropy(logits, send(labels[batch], network.device))
 
     batches = shuffled_batches(len(labels), epochs, recipe.batch_size, generator)
     return descend(network.rates(recipe), batches, loss_of)

@@ -10,7 +10,7 @@ from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
 from synthetic import FAST, PAPER, rows, same_tensors
 
 from continual_re.corpora import DataError
-from continual_re.envs import Action, FlattenActions
+from continual_re.envs import Action, Course, FlattenActions
 from continual_re.envs.rewards import Baseline
 from continual_re.task_nets import Knowledge, ModelError, RelationExtractor
 from continual_re.task_nets.serialization import pack
@@ -107,10 +107,15 @@ def test_the_rewards_follow_their_formulas():
     assert baseline.paper(0, 80.0) == pytest.approx(10 * (0.5 * 0.02 + 0.5 * -0.04))
 
 
-def test_the_paper_rewards_history_restarts_on_a_seeded_reset(make):
+def test_the_paper_rewards_history_restarts_on_a_seeded_reset(make, monkeypatch):
+    def accuracy(course, knowledge, split):
+        return 60.0 if knowledge.actions == tuple(BUSY) else 50.0
+
+    monkeypatch.setattr(Course, "accuracy", accuracy)
     env = make(recipe=PAPER, seed_pool=1)
     first, second, third = ([s[1] for s in play(env, seed=seed)] for seed in (0, None, 0))
-    assert first == third != second
+    assert first == third == [None, 1.0, 1.0]
+    assert second == [None, 0.0, 0.0]
 
 
 def test_masks_and_render_follow_the_architecture(make):
