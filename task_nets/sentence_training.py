@@ -31,7 +31,8 @@ def train_on_rows(
         return functional.cross_entropy(logits, send(labels[batch], network.device))
 
     batches = shuffled_batches(len(labels), epochs, recipe.batch_size, generator)
-    return descend(network.rates(recipe), batches, loss_of)
+    matrices = network.stack.matrices() if network.stack else ()
+    return descend(network.rates(recipe), batches, loss_of, matrices=matrices)
 
 
 def shuffled_batches(

@@ -47,6 +47,11 @@ class Stack(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def matrices(self) -> list[Tensor]:
+        """The large parameters: the layers' matrices and the word vectors."""
+        words = [self.embeddings.words] if self.embeddings else []
+        return [*words, *(weights for weights in self.layers.parameters() if weights.dim() == 2)]
+
     def freeze(self, device: torch.device) -> "Stack":
         """Move to the device, for inference only."""
         for module in self.to(device).layers:

@@ -95,10 +95,11 @@ class Embeddings(nn.Module):
         self, ids: Tensor, packing: Packing, generator: torch.Generator | None = None
     ) -> Tensor:
         """(tokens,) -> (tokens, width)."""
-        marker = ids - len(self.words)
+        marker, known = ids - len(self.words), ids.clamp(max=len(self.words) - 1)
+        sparse = self.words.is_cpu  # a GPU would have the host wait for a sparse gradient
         vectors = torch.where(
             marker[:, None] < 0,
-            functional.embedding(ids.clamp(max=len(self.words) - 1), self.words),
+            functional.embedding(known, self.words, sparse=sparse),
             functional.embedding(marker.clamp(min=0), self.markers),
         )
         vectors = vectors + functional.embedding(packing.positions, self.positions)
