@@ -97,9 +97,10 @@ class EpisodeLog(BaseCallback):
         self._best = max((value for value in accuracies if value is not None), default=-1.0)
 
     def _on_step(self) -> bool:
+        rewards = self.locals["rewards"].astype("float32")  # vectorized environments differ in this
         for worker, done in enumerate(self.locals["dones"]):
             self._infos[worker].append(self.locals["infos"][worker])
-            self._rewards[worker] += float(self.locals["rewards"][worker])
+            self._rewards[worker] += float(rewards[worker])
             if done:
                 self._waiting.append(Episode.of(self._rewards[worker], self._infos[worker]))
                 self._infos[worker], self._rewards[worker] = [], 0.0

@@ -10,13 +10,14 @@ from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from ..envs import Course
+from ..envs.course import Course, Split
 from ..task_nets import BLOCKS, Action, Actions, Knowledge, observation_of, parse_actions
 from ..task_nets.seeds import derive_seed
 
 FIXED_POLICIES = ("reload", "fuse", "reset", "random")
-# One of FIXED_POLICIES, three actions such as "fuse,reload,add", or an agent.
-Policy = str | BaseAlgorithm
+# One of FIXED_POLICIES, three actions such as "fuse,reload,add", one of those for each task after
+# the first, or an agent.
+Policy = str | tuple[str, ...] | BaseAlgorithm
 
 
 @dataclass
@@ -49,23 +50,29 @@ def run_pass(
     seed: int,
     start: tuple[Knowledge, Pass] | None = None,
     after_task: Callable[[Knowledge, Pass], object] = lambda knowledge, record: None,
+    before_task: Callable[[Knowledge], Knowledge] = lambda knowledge: knowledge,
+    splits: Sequence[Split] = ("validation", "test"),
 ) -> tuple[Knowledge, Pass]:
-    """Learn every task, or those left after `start`. The policy never sees the scores."""
+    """Learn every task, or those left after `start`. The policy never sees the scores.
+
+    `before_task` may take something away from what is known, as an ablation does.
+    """
     knowledge, record = start or (course.learner.start(), Pass())
     while knowledge.tasks < len(course):
         if knowledge.tasks == 0:
             knowledge = course.first(seed)
         else:
             funnel = knowledge.network.funnel
-            if isinstance(policy, str):
-                actions = _fixed_actions(policy, derive_seed("random", seed, knowledge.tasks))
+            if isinstance(policy, str | tuple):
+                fixed = policy if isinstance(policy, str) else policy[knowledge.tasks - 1]
+                actions = _fixed_actions(fixed, derive_seed("random", seed, knowledge.tasks))
             else:
                 record.observations.append(observation_of(course.similarities(knowledge)).tolist())
                 actions = greedy_actions(policy, record.observations, funnel.masks())
             record.actions.append([action.label for action in funnel.effective(actions)])
-            knowledge = course.learn(knowledge, actions, seed)
-        record.validation_accuracy.append(course.accuracy(knowledge, "validation"))
-        record.test_accuracy.append(course.accuracy(knowledge, "test"))
+            knowledge = course.learn(before_task(knowledge), actions, seed)
+        for split in splits:
+            getattr(record, f"{split}_accuracy").append(course.accuracy(knowledge, split))
         after_task(knowledge, record)
     return knowledge, record
 

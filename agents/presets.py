@@ -77,8 +77,11 @@ def make_envs(name: str, env_id: str, n_envs: int = 1, **env_kwargs: Any) -> Vec
     make = partial(_make_env, name, env_id)
     if n_envs == 1:
         return DummyVecEnv([partial(make, env_kwargs)])
-    threads = max(1, torch.get_num_threads() // n_envs)
-    return SubprocVecEnv([partial(make, {"threads": threads} | env_kwargs)] * n_envs)
+    return SubprocVecEnv([partial(make, {"threads": threads_each(n_envs)} | env_kwargs)] * n_envs)
+
+
+def threads_each(n_envs: int) -> int:
+    return max(1, torch.get_num_threads() // n_envs)
 
 
 def suited(name: str, env: gymnasium.Env | VecEnv) -> VecEnv:

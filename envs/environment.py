@@ -1,5 +1,6 @@
 """The environment in which an agent builds one task network after another."""
 
+import math
 import multiprocessing
 import os
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ from ..task_nets import (
     DEFAULT_ENCODER,
     QUANTILES,
     Action,
+    Encoder,
     FeatureCache,
     Knowledge,
     Learner,
@@ -37,7 +39,7 @@ from .rewards import Baseline
 
 CORPORA = {"fewrel": load_fewrel, "tacred": load_tacred, "demo": load_demo}
 # Runs differ by 1 in their seeds, and the members of one run's pool by this much.
-POOL_STRIDE = 1000
+POOL_STRIDE, POOL_SIZE = 1000, 3
 Data = str | Path | Sequence[str | Path] | Stream
 
 
@@ -54,26 +56,30 @@ class ContinualREEnv(gymnasium.Env):
     task's relations and the known ones. Zeros after the last task.
 
     **Reward**: "gain" is 10 × (validation accuracy − the always-reload pass's), as fractions.
-    "paper" is Eq. 4.
+    "paper" is Eq. 4. With `cost_weight`, either one also pays for arithmetic saved.
 
     **End**: terminated after the last task, never truncated.
 
     **Info**: `task` (how many are learned), `similarities`, `validation_accuracy` (percent),
-    `task_loss`, `architecture`, `training_seed` and, from `step()`, the `actions` that took effect.
+    `task_loss`, `arithmetic` (the training's multiply-adds), `architecture`, `training_seed` and,
+    from `step()`, the `actions` that took effect.
 
     :param corpus: "fewrel", "tacred" or "demo". The registered ids set it.
     :param data: In its place, a file, a list of files with one task each, or a `Stream`.
     :param format: The files' layout. By default it is told from their content.
     :param run: The order of the tasks.
     :param split: Which rows are held out.
-    :param recipe: "fast", "paper" or a `Recipe`.
-    :param encoder: A hub name or a folder.
+    :param recipe: "fast", "tuned", "paper" or a `Recipe`.
+    :param encoder: A hub name, a folder or a loaded `Encoder`.
     :param trainable_layers: Overrides the recipe's.
     :param reward: Overrides the recipe's.
     :param training_seed: The first seed of the pool. By default `run`.
     :param seed_pool: How many training seeds episodes draw from. Each costs a reference pass.
     :param device: "auto", "cpu", "cuda" or "cuda:N".
     :param threads: PyTorch's threads. By default 1 in a subprocess, and otherwise left alone.
+    :param cache: Where features are kept. By default in the user's cache folder.
+    :param cost_weight: The reward for a step that does none of the always-reload pass's training
+        arithmetic. It is earned, or paid, in proportion.
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 1}  # noqa: RUF012
@@ -86,27 +92,32 @@ class ContinualREEnv(gymnasium.Env):
         run: int = 0,
         split: int = 0,
         recipe: str | Recipe = "fast",
-        encoder: str | Path = DEFAULT_ENCODER,
+        encoder: str | Path | Encoder = DEFAULT_ENCODER,
         trainable_layers: int | None = None,
         reward: str | None = None,
         training_seed: int | None = None,
-        seed_pool: int = 3,
+        seed_pool: int = POOL_SIZE,
         device: str = "auto",
         threads: int | None = None,
         render_mode: str | None = None,
+        cache: FeatureCache | None = None,
+        cost_weight: float = 0.0,
     ) -> None:
         self.recipe = get_recipe(recipe, trainable_layers=trainable_layers, reward=reward)
         if seed_pool < 1:
             raise SettingError(f"seed_pool must be at least 1, not {seed_pool}.")
-        first_seed = run if training_seed is None else training_seed
-        self.seeds = [first_seed + POOL_STRIDE * member for member in range(seed_pool)]
+        if not 0 <= cost_weight < math.inf:
+            raise SettingError(f"cost_weight must be 0 or more, not {cost_weight}.")
+        self.cost_weight = cost_weight
+        self.seeds = training_seeds(run if training_seed is None else training_seed, seed_pool)
         worker = _worker_number()
         if threads or worker is not None:
             torch.set_num_threads(threads or 1)
         place = pick_device(device, worker or 0)
 
         stream = _stream(corpus, data, format, run, split)
-        learner = Learner(load_encoder(encoder), self.recipe, place, FeatureCache())
+        encoder = encoder if isinstance(encoder, Encoder) else load_encoder(encoder)
+        learner = Learner(encoder, self.recipe, place, cache or FeatureCache())
         self.course = Course(stream, learner)
         self.episode_length = len(self.course) - 1
         self.action_space = spaces.MultiDiscrete([len(Action)] * len(BLOCKS))
@@ -114,7 +125,7 @@ class ContinualREEnv(gymnasium.Env):
         self.render_mode = render_mode
 
         self._baselines: dict[int, Baseline] = {}
-        self._seed = first_seed
+        self._seed = self.seeds[0]
         self._knowledge = learner.start()
         self._finished: tuple[Knowledge, int] | None = None
         self._snapshot: dict[str, Any] = {}
@@ -126,7 +137,7 @@ class ContinualREEnv(gymnasium.Env):
         super().reset(seed=seed)
         options = options or {}
         if seed is not None:
-            self._baselines = {k: Baseline.of(b.reference) for k, b in self._baselines.items()}
+            self._baselines = {k: each.restarted() for k, each in self._baselines.items()}
         if snapshot := options.get("resume"):
             self.np_random.bit_generator.state = snapshot["random"]
             self._baselines = {int(k): Baseline(**b) for k, b in snapshot["baselines"].items()}
@@ -147,7 +158,9 @@ class ContinualREEnv(gymnasium.Env):
         observation, info = self._observe()
         info["actions"] = tuple(each.label for each in actions)
         measure = baseline.gain if self.recipe.reward == "gain" else baseline.paper
-        reward = measure(self._knowledge.tasks - 2, info["validation_accuracy"])
+        step = self._knowledge.tasks - 2
+        reward = measure(step, info["validation_accuracy"])
+        reward += self.cost_weight * baseline.saving(step, self._knowledge.arithmetic)
         terminated = self._knowledge.tasks == len(self.course)
         if terminated:
             self._finished = self._knowledge, self._seed
@@ -190,18 +203,24 @@ class ContinualREEnv(gymnasium.Env):
             "similarities": tuple(similarities.tolist()),
             "validation_accuracy": self.course.accuracy(knowledge, "validation"),
             "task_loss": knowledge.loss,
+            "arithmetic": knowledge.arithmetic,
             "architecture": knowledge.describe(),
             "training_seed": self._seed,
         }
 
     def _baseline(self) -> Baseline:
         if self._seed not in self._baselines:
-            knowledge, accuracies = self.course.first(self._seed), []
+            knowledge, accuracies, arithmetic = self.course.first(self._seed), [], []
             while knowledge.tasks < len(self.course):
                 knowledge = self.course.learn(knowledge, (Action.RELOAD,) * len(BLOCKS), self._seed)
                 accuracies.append(cast(float, self.course.accuracy(knowledge, "validation")))
-            self._baselines[self._seed] = Baseline.of(accuracies)
+                arithmetic.append(knowledge.arithmetic)
+            self._baselines[self._seed] = Baseline.of(accuracies, arithmetic)
         return self._baselines[self._seed]
+
+
+def training_seeds(first: int, count: int = POOL_SIZE) -> list[int]:
+    return [first + POOL_STRIDE * member for member in range(count)]
 
 
 def _stream(

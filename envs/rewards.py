@@ -1,6 +1,6 @@
 """The two rewards. Accuracies come in as percentages, and count as fractions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 SCALE = 10.0  # Eq. 4's gamma
@@ -9,16 +9,25 @@ ALPHA = 0.5
 
 @dataclass
 class Baseline:
-    """For one training seed, the validation accuracies that each step is measured against."""
+    """For one training seed, the accuracies and arithmetic that steps are measured against."""
 
     reference: list[float]
     previous: list[float]
     best: list[float]
+    arithmetic: list[float] = field(default_factory=list)
 
     @classmethod
-    def of(cls, reference: list[float]) -> Self:
+    def of(cls, reference: list[float], arithmetic: list[float]) -> Self:
         """Eq. 4's history starts from the always-reload pass."""
-        return cls(reference, list(reference), list(reference))
+        return cls(reference, list(reference), list(reference), arithmetic)
+
+    def restarted(self) -> Self:
+        return self.of(self.reference, self.arithmetic)
+
+    def saving(self, step: int, arithmetic: float) -> float:
+        """The share of always reloading's training arithmetic that a step went without."""
+        reference = self.arithmetic[step] if self.arithmetic else 0
+        return 1 - arithmetic / reference if reference else 0.0
 
     def gain(self, step: int, accuracy: float) -> float:
         """How much better than always reloading."""

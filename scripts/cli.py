@@ -22,10 +22,12 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "cache": (commands.Cache, "cache_command:cache"),
 }
 BENCHMARKS: dict[str, tuple[type, str]] = {
+    "continual": (commands.Continual, "continual:continual"),
     "agents": (commands.CompareAgents, "compare_agents:compare_agents"),
     "few-shot": (commands.FewShot, "few_shot:few_shot"),
     "updates": (commands.Updates, "updates:updates"),
     "speed": (commands.Speed, "speed:speed"),
+    "scale": (commands.Scale, "scale:scale"),
 }
 
 

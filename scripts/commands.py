@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from tyro.conf import Positional
 
 Algorithm = Literal["a3c", "a2c", "ppo", "recurrent-ppo", "maskable-ppo", "trpo", "dqn"]
 FixedPolicy = Literal["reload", "fuse", "reset", "random"]
-RecipeName = Literal["fast", "paper"]
+RecipeName = Literal["fast", "tuned", "paper"]
+Study = Literal["baselines", "agent", "ablations", "memory", "controls"]
+Timing = Literal["inference", "training", "episodes"]
 Format = Literal[
     "jsonl", "json", "csv", "semeval", "fewrel", "tacred", "tacred-hf", "opennre", "markers"
 ]
@@ -29,15 +31,19 @@ class Train:
     episodes: int | None = None
     """Episodes of search (default: 60), rounded up to a multiple of --n-envs."""
     recipe: RecipeName = "fast"
-    """fast freezes BERT; paper trains it in every step."""
+    """fast freezes BERT, tuned trains its top layers, and paper all of it."""
     encoder: str | None = None
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
     trainable_layers: int | None = None
-    """Under the paper recipe, train only this many top layers."""
+    """Train this many of the encoder's top layers (default: the recipe's)."""
     set: tuple[str, ...] = ()
     """Other recipe settings, such as: --set epochs=3 reward=gain."""
     n_envs: int = 1
     """Environments that run side by side, in subprocesses."""
+    ray: str | None = None
+    """A running Ray cluster's address, or auto. The environments then run there."""
+    cost_weight: float = 0.0
+    """Also reward saved training arithmetic; 0.05 values all of a step's at half a point."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
     run: int = 0
@@ -73,7 +79,7 @@ class Learn:
     recipe: RecipeName | None = None
     """With --new (default: fast)."""
     trainable_layers: int | None = None
-    """With --new, and the paper recipe or increprotonet: train this many top layers."""
+    """With --new: train this many of the encoder's top layers."""
     seed: int | None = None
     """With --new (default: 0)."""
     actions: str | None = None
@@ -151,6 +157,40 @@ class Cache:
 
 
 @dataclass(frozen=True)
+class Continual:
+    """Run DCREN's experiments, and test whether the agent earns its keep."""
+
+    out: Path
+    """Where the tables, the pictures and continual.json go. Finished passes there are reused."""
+    corpora: tuple[Literal["fewrel", "tacred", "demo"], ...] = ("fewrel", "tacred")
+    """The controls run on the first, and its agent is tried on the others."""
+    runs: int = 5
+    """Task orders, from run 0."""
+    studies: tuple[Study, ...] = get_args(Study)
+    """What to run beside the recipe's fixed actions. Give none for those alone."""
+    episodes: int = 60
+    """Per search."""
+    search_per_run: bool = False
+    """Also search on each run's own order, and report those agents in Tables 1 and 2."""
+    last_only: bool = False
+    """Score test rows only after the last task, which saves time where layers train."""
+    cost_weight: float = 0.05
+    """The reward for saved arithmetic, in the controls that have it."""
+    recipe: RecipeName = "fast"
+    """fast freezes BERT, tuned trains its top layers, and paper all of it."""
+    encoder: str | None = None
+    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    set: tuple[str, ...] = ()
+    """Recipe settings, such as: --set steps=20."""
+    n_envs: int = 1
+    """Environments of a search that run side by side; with --ray, passes too."""
+    ray: str | None = None
+    """A running Ray cluster's address, or auto. Searches and passes then run there."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+@dataclass(frozen=True)
 class CompareAgents:
     """Train every algorithm over several seeds, and plot them beside the random policy."""
 
@@ -218,7 +258,7 @@ class Updates:
 
 @dataclass(frozen=True)
 class Speed:
-    """Time encoding and training beside plain transformers, on the same sentences."""
+    """Time us beside transformers, and OpenVINO if it is installed, on the same sentences."""
 
     out: Path | None = None
     """Where speed.json goes."""
@@ -226,9 +266,31 @@ class Speed:
     """The environment whose sentences are used."""
     encoder: str | None = None
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    parts: tuple[Timing, ...] = get_args(Timing)
+    """episodes first encodes the whole corpus."""
     sentences: int = 512
     """How many to encode."""
+    rounds: int = 2
+    """The best of so many counts."""
     batches: int = 16
     """How many training steps to time."""
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Time learn and predict at the usual size, and at many times that."""
+
+    out: Path
+    """Where scale.json goes. Finished parts there are reused."""
+    env: str = "ContinualRE-FewRel-v0"
+    """The environment whose sentences and tasks are the usual size."""
+    encoder: str = "google/bert_uncased_L-2_H-128_A-2"
+    """A hub name or a folder."""
+    rows: int = 50_000
+    """The usual number to predict."""
+    factor: int = 10
+    """How many times the usual size."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""

@@ -7,9 +7,12 @@ from typing import Any, cast
 
 import gymnasium
 from rich.progress import Progress
+from stable_baselines3.common.vec_env import VecEnv
 
+from ..agents import make_envs
 from ..envs import ENV_IDS, ContinualREEnv, Course
 from ..task_nets import Recipe, SettingError, get_recipe
+from .cluster import Cluster
 
 
 def assigned(assignments: Sequence[str]) -> dict[str, Any]:
@@ -34,6 +37,20 @@ def make_env(env_id: str, **options: Any) -> ContinualREEnv:
         raise SettingError(f"--env must be one of {', '.join(ENV_IDS)}, not {env_id!r}.")
     given = {name: value for name, value in options.items() if value is not None}
     return cast(ContinualREEnv, gymnasium.make(env_id, **given).unwrapped)
+
+
+def vectorized(
+    env: ContinualREEnv,
+    env_id: str,
+    options: dict[str, Any],
+    algorithm: str,
+    count: int,
+    cluster: Cluster | None,
+) -> ContinualREEnv | VecEnv:
+    """`env` itself, or so many like it, from the id and `options` that it was made with."""
+    if cluster:
+        return cluster.envs(algorithm, env.course, count, **options)
+    return make_envs(algorithm, env_id, count, **options) if count > 1 else env
 
 
 def encode(course: Course, bars: Progress) -> None:

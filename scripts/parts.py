@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..task_nets import SettingError
+from ..task_nets.files import PARTIAL
 from .run_folder import write_json
 
 
@@ -15,7 +16,7 @@ class Parts:
         self.folder, self.path = folder, folder / "parts.json"
         self.settings = json.loads(json.dumps(settings, default=str))
         self.finished: dict[str, Any] = {}
-        if folder.exists() and any(folder.iterdir()):
+        if folder.exists() and any(p.name != self.path.name + PARTIAL for p in folder.iterdir()):
             stored = json.loads(self.path.read_bytes()) if self.path.exists() else {}
             if stored.get("settings") != self.settings:
                 raise SettingError(f"{folder} holds other files or other settings. Change --out.")
@@ -26,9 +27,12 @@ class Parts:
     def get(self, name: str, compute: Callable[[], Any]) -> Any:
         """The part's result, which must be JSON."""
         if name not in self.finished:
-            self.finished[name] = compute()
-            self._write()
+            self.put(name, compute())
         return self.finished[name]
+
+    def put(self, name: str, result: Any) -> None:
+        self.finished[name] = result
+        self._write()
 
     def _write(self) -> None:
         write_json(self.path, {"settings": self.settings, "finished": self.finished})

@@ -10,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ..agents import FIXED_POLICIES
 from ..task_nets import SettingError, model_folder
 from ..task_nets.files import PARTIAL, write_atomically
 from .commands import Train
@@ -21,7 +22,7 @@ OUTPUTS = ("model", "passes", "tensorboard", "agent.zip", RESULTS_FILE)
 DEFAULT_ENV = "ContinualRE-Demo-v0"
 DEFAULT_EPISODES = 60
 # What may differ between a run and its resumption.
-FREE = ("out", "resume", "overwrite", "episodes", "device")
+FREE = ("out", "resume", "overwrite", "episodes", "device", "ray")
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -37,6 +38,8 @@ def resolve(given: Train) -> tuple[Path, Train]:
     for name in ("episodes", "n_envs"):
         if (value := getattr(given, name)) is not None and value < 1:
             raise SettingError(f"--{name.replace('_', '-')} must be at least 1, not {value}.")
+    if given.ray is not None and given.algo in FIXED_POLICIES:
+        raise SettingError(f"--ray runs a search's environments, and {given.algo} makes no search.")
     if given.seed is not None and not 0 <= given.seed < 2**31:
         raise SettingError(f"--seed must be from 0 to {2**31 - 1}, not {given.seed}.")
     given = replace(given, data=tuple(path.resolve() for path in given.data))
@@ -127,7 +130,7 @@ def _resumed(folder: Path, given: Train) -> Train:
     fields = _stored(folder)["settings"]
     fields |= {"data": tuple(map(Path, fields["data"])), "set": tuple(fields["set"])}
     stored, defaults = Train(**fields), Train()
-    for name in (name for name in fields if name not in FREE):
+    for name in (name for name in asdict(stored) if name not in FREE):
         if getattr(given, name) not in (getattr(defaults, name), getattr(stored, name)):
             raise SettingError(
                 f"The run in {folder} has {name}={getattr(stored, name)}, and cannot be resumed "

@@ -13,14 +13,14 @@ from rich.progress import Progress
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
-from ..agents import FIXED_POLICIES, Pass, episodes_of, make_envs
+from ..agents import FIXED_POLICIES, Pass, episodes_of
 from ..agents.passes import Policy
 from ..envs import ContinualREEnv, Course
 from ..task_nets import DEFAULT_ENCODER, Knowledge, RelationExtractor, model_folder
-from ..task_nets.hardware import compute_dtype
 from . import run_folder
+from .cluster import connected
 from .commands import Train
-from .environments import encode, make_env, recipe_from
+from .environments import encode, make_env, recipe_from, vectorized
 from .estimate import duration, pass_seconds
 from .resumable_pass import resumable_pass
 from .search import search, tensorboard
@@ -60,6 +60,7 @@ def train(given: Train) -> None:
         "encoder": settings.encoder or DEFAULT_ENCODER,
         "training_seed": seed,
         "device": settings.device,
+        "cost_weight": settings.cost_weight,
     }
     env = make_env(env_id, **options)
     course, learner = env.course, env.course.learner
@@ -69,10 +70,14 @@ def train(given: Train) -> None:
         "encoder": learner.encoder.name,
         "encoder_revision": learner.encoder.revision,
         "device": str(learner.device),
-        "precision": str(compute_dtype(learner.device)).removeprefix("torch."),
+        "precision": learner.featurizer.precision,
     }
 
-    with run_folder.claim(folder, settings, inputs), tensorboard(folder, full_settings) as logger:
+    with (
+        connected(settings.ray, settings.device) as cluster,
+        run_folder.claim(folder, settings, inputs),
+        tensorboard(folder, full_settings) as logger,
+    ):
         say(f"Writing to {folder}. Curves: tensorboard --logdir {folder.parent}")
         with progress_bars() as bars:
             encode(course, bars)
@@ -81,8 +86,7 @@ def train(given: Train) -> None:
                 agent = None
                 outcome = _one_pass(course.final(), settings.algo, seed, folder / "passes", bars)
             else:
-                many = settings.n_envs > 1
-                envs = make_envs(settings.algo, env_id, settings.n_envs, **options) if many else env
+                envs = vectorized(env, env_id, options, settings.algo, settings.n_envs, cluster)
                 agent = search(settings.algo, envs, episodes, folder, logger, bars, seed=seed)
                 outcome = _best_of(course, settings.algo, agent, seed, folder / "passes", bars)
 
@@ -105,8 +109,8 @@ def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) ->
     course, passes = env.course.final(), 1
     if settings.algo not in FIXED_POLICIES:
         course, rounds = env.course, math.ceil(episodes / settings.n_envs)
-        # Workers share a CPU's cores, so only on a GPU do they save time.
-        sharing = settings.n_envs if course.learner.device.type == "cpu" else 1
+        # Workers share a CPU's cores, so only GPUs or a cluster save time.
+        sharing = 1 if settings.ray or course.learner.device.type != "cpu" else settings.n_envs
         passes = (rounds + min(rounds, len(env.seeds))) * sharing + 1 + len(FIXED_POLICIES)
     each = pass_seconds(course, seed)
     if each * passes >= ESTIMATE_FROM_SECONDS:
@@ -123,7 +127,7 @@ def _best_of(
     course: Course, name: str, agent: BaseAlgorithm, seed: int, folder: Path, bars: Progress
 ) -> Outcome:
     """The greedy agent, unless a fixed policy validates better after the last task."""
-    policies: dict[str, Policy] = {name: agent} | {fixed: fixed for fixed in FIXED_POLICIES}
+    policies: dict[str, Policy] = {name: agent, **{fixed: fixed for fixed in FIXED_POLICIES}}
 
     def run(course: Course, policy: str) -> tuple[Knowledge, Pass]:
         # A longer search gives another agent, whose passes must start afresh.

@@ -2,7 +2,7 @@
 
 from .actions import BLOCKS, Action, Actions, parse_actions
 from .cache import FeatureCache
-from .encoder import DEFAULT_ENCODER, load_encoder
+from .encoder import DEFAULT_ENCODER, Encoder, load_encoder
 from .errors import EncoderError, ModelError, SettingError, TrainingError
 from .extractor import RelationExtractor
 from .hardware import pick_device
@@ -22,6 +22,7 @@ __all__ = [
     "RECIPES",
     "Action",
     "Actions",
+    "Encoder",
     "EncoderError",
     "Evaluation",
     "FeatureCache",

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,10 +33,12 @@ class FeatureCache:
                 f"CONTINUAL_RE_CACHE_GB must be a number, not {setting!r}."
             ) from None
         self._size: int | None = None
+        self._used: set[str] = set()
 
     def fetch(self, key: str, compute: Callable[[], Entry]) -> Entry:
         """The entry under a hex `key`, memory-mapped. A missing or damaged one is computed."""
-        path = self.folder / f"{key}.safetensors"
+        path = self._path(key)
+        self._used.add(key)
         if (entry := _read(path)) is not None:
             return entry
         # Features can be read back as names, so the folder is the user's alone.
@@ -49,6 +51,12 @@ class FeatureCache:
             self._make_room(len(content))
             write_atomically(path, content)
             return _read(path) or entry
+
+    def used(self) -> Iterator[tuple[str, Entry]]:
+        """The keys fetched through this object, with their entries where those are still here."""
+        for key in sorted(self._used):
+            if (entry := _read(self._path(key))) is not None:
+                yield key, entry
 
     def entries(self) -> list[tuple[Path, int]]:
         """Each file and its size, the one unused for longest first."""
@@ -63,6 +71,9 @@ class FeatureCache:
         for path, _ in self.entries():
             path.unlink(missing_ok=True)
         self._size = None
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.safetensors"
 
     def _make_room(self, needed: int) -> None:
         if self._size is None or self._size + needed > self.limit:

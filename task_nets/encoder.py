@@ -131,7 +131,8 @@ def _load(name: str, **source: Any) -> Encoder:
     embeddings = _embeddings(model.embeddings, config, rates[1]).requires_grad_(False)
     layers = tuple(
         EncoderLayer(
-            [layer.get_submodule(path) for path in architecture.linears],
+            _fused([layer.get_submodule(path) for path in architecture.linears]),
+            nn.GELU(),
             [layer.get_submodule(path) for path in architecture.norms],
             config.num_attention_heads,
             rates,
@@ -147,6 +148,14 @@ def _load(name: str, **source: Any) -> Encoder:
     folder = Path(str(cached_file(name, "config.json", **source))).parent
     revision = None if Path(name).is_dir() else folder.name
     return Encoder(name, revision, digest.hexdigest(), tokenizer, embeddings, layers)
+
+
+def _fused(linears: list[nn.Linear]) -> dict[str, nn.Linear]:
+    *projections, output, up, down = linears
+    projection = nn.Linear(up.in_features, 3 * up.in_features, device="meta")
+    projection.weight = nn.Parameter(torch.cat([each.weight for each in projections]))
+    projection.bias = nn.Parameter(torch.cat([each.bias for each in projections]))
+    return {"projection": projection, "output": output, "up": up, "down": down}
 
 
 def _embeddings(source: Any, config: Any, rate: float) -> Embeddings:

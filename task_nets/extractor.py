@@ -35,7 +35,7 @@ class RelationExtractor(Model):
     pandas frame, a Hugging Face dataset or a file's path. Nothing is written until `save`.
 
     :param encoder: A hub name or a folder.
-    :param recipe: "fast", "paper" or a `Recipe`.
+    :param recipe: "fast", "tuned", "paper" or a `Recipe`.
     :param trainable_layers: Overrides the recipe's.
     :param seed: With the number of batches so far, it seeds each one's training.
     :param device: "auto", "cpu", "cuda" or "cuda:N".
@@ -113,7 +113,7 @@ class RelationExtractor(Model):
         rows = learner.read(fresh, progress)
         proposed = held_out = None
         if propose and before.network.funnel.trained:
-            observation = observation_of(learner.similarities(before, rows))
+            observation = observation_of(learner.similarities(before, rows.examples, rows.inputs))
             funnel = before.network.funnel
             proposed = funnel.effective(propose([observation], funnel.masks()))
         candidates = [proposed, chosen] if proposed else [chosen]

@@ -1,5 +1,6 @@
 """The frozen part of the encoder: from examples to what a task network takes in."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,8 +13,9 @@ from ..corpora import Example, fingerprint
 from .cache import Entry, FeatureCache
 from .encoder import Encoder
 from .errors import SettingError
-from .hardware import compute_dtype, memory_advice
-from .pooling import part_count, pooled_layers, standardize
+from .freezing import frozen_layers
+from .hardware import Precision, compute_dtype, dtype_of, memory_advice, pick_precision
+from .pooling import TUNED_PARTS, part_count, pooled_layers, standardize
 from .probes import PROBES
 from .recipe import Recipe
 from .stack import Stack, length_batches
@@ -37,10 +39,19 @@ def join(parts: Sequence[Inputs]) -> Inputs:
     return [sentence for part in parts for sentence in part if isinstance(sentence, Sentence)]
 
 
+def relation_groups(examples: Sequence[Example]) -> dict[str, list[int]]:
+    """The indices of each relation's rows, in order of first appearance."""
+    groups: dict[str, list[int]] = {}
+    for index, example in enumerate(examples):
+        groups.setdefault(str(example.relation), []).append(index)
+    return groups
+
+
 class Featurizer:
     """Runs whatever the recipe freezes, through the cache if there is one.
 
-    Where no layer trains, it pools the states into features, unless `pool` is off.
+    Where no layer trains, it pools the states into features, unless `pool` is off. A recipe that
+    tunes gets both: the frozen encoder's features, and the states below the layers that train.
     """
 
     def __init__(
@@ -50,11 +61,15 @@ class Featurizer:
         device: torch.device,
         cache: FeatureCache | None,
         pool: bool = True,
+        precision: Precision | None = None,
     ) -> None:
         self.encoder, self.recipe, self.device, self.cache = encoder, recipe, device, cache
         self.markers = recipe.input == "markers"
-        self.width = part_count(self.markers) * encoder.width
-        self.top = pooled_layers(len(encoder.layers), self.markers)[-1]
+        self.tuned_width = TUNED_PARTS * encoder.width if recipe.tunes else 0
+        self.width = part_count(self.markers) * encoder.width + self.tuned_width
+        self.precision: Precision = precision or pick_precision(device, encoder.width)
+        self.pooled = pooled_layers(len(encoder.layers), self.markers)
+        self.top = self.pooled[-1]
         trainable = self.top if recipe.trainable_layers == "all" else recipe.trainable_layers
         if trainable > self.top:
             raise SettingError(
@@ -62,12 +77,19 @@ class Featurizer:
             )
         self.frozen = self.top - trainable
         self.pools = pool and not trainable
+        self.depth = self.top if recipe.tunes else self.frozen
 
     def trainable_stack(self) -> Stack | None:
         """A fresh copy of the pretrained layers that the recipe trains."""
         if self.frozen == self.top:
             return None
-        stack = Stack(self.encoder, self.frozen, self.top, self.markers)
+        embeddings = None if self.frozen else copy.deepcopy(self.encoder.embeddings)
+        layers = copy.deepcopy(self.encoder.layers[self.frozen : self.top])
+        pooled = [n for n in self.pooled if n > self.frozen] if self.tuned_width else self.pooled
+        dtype = compute_dtype(self.device)
+        stack = Stack(embeddings, layers, self.frozen, pooled, self.markers, dtype)
+        if self.tuned_width:
+            stack.centre = self._centre[:TUNED_PARTS].clone()
         return stack.to(self.device).requires_grad_(True)
 
     def tokenize(self, examples: Sequence[Example]) -> list[Sentence]:
@@ -75,18 +97,27 @@ class Featurizer:
 
     def encode(self, sentences: Sequence[Sentence]) -> Inputs:
         """Run the frozen layers. Nothing is stored."""
-        if self.frozen == 0:
+        if self.depth == 0:
             return list(sentences)
-        features = torch.empty(len(sentences), self.width, dtype=torch.float16)
+        features = torch.empty(len(sentences), self.width - self.tuned_width, dtype=torch.float16)
         encoded = list(sentences)
         with torch.no_grad(), memory_advice("max_tokens or n_envs"):
             for indices in length_batches(sentences, self.device):
                 batch = [sentences[i] for i in indices]
-                if self.pools:
-                    features[indices] = self._finish(self._stack(batch)).half().cpu()
+                if not self.pools and not self.tuned_width:
+                    for index, states in zip(indices, self._stack.states(batch), strict=True):
+                        encoded[index] = replace(sentences[index], tokens=states.cpu())
                     continue
-                for index, states in zip(indices, self._stack.states(batch), strict=True):
-                    encoded[index] = replace(sentences[index], tokens=states.cpu())
+                parts, packed = self._stack.pooled_and_states(batch, self.frozen)
+                parts = parts if self.markers else standardize(parts, self._centre)
+                features[indices] = parts.flatten(1).half().cpu()
+                if self.tuned_width:
+                    states = packed.cpu().split([len(sentence.tokens) for sentence in batch])
+                    for index, each in zip(indices, states, strict=True):
+                        tokens = each if self.frozen else sentences[index].tokens
+                        encoded[index] = replace(
+                            sentences[index], tokens=tokens, features=features[index]
+                        )
         return features if self.pools else encoded
 
     def read(
@@ -95,7 +126,7 @@ class Featurizer:
         progress: Callable[[int], object] = lambda rows: None,
     ) -> Inputs:
         """The inputs for rows of one split, in their order. `progress` is told of each chunk."""
-        if self.cache is None or self.frozen == 0 or not examples:
+        if self.cache is None or self.depth == 0 or not examples:
             starts = range(0, len(examples) or 1, 4 * CHUNK_ROWS)
             parts = []
             for chunk in (examples[start : start + 4 * CHUNK_ROWS] for start in starts):
@@ -105,11 +136,8 @@ class Featurizer:
 
         # In bf16 a row's features depend slightly on its batch-mates. Chunks never mix relations,
         # so every order of the tasks finds the same ones.
-        groups: dict[str | None, list[int]] = {}
-        for index, example in enumerate(examples):
-            groups.setdefault(example.relation, []).append(index)
         parts, order = [], []
-        for group in groups.values():
+        for group in relation_groups(examples).values():
             for start in range(0, len(group), CHUNK_ROWS):
                 chunk = [examples[i] for i in group[start : start + CHUNK_ROWS]]
                 entry = self.cache.fetch(self._key(chunk), partial(self._entry, chunk))
@@ -120,14 +148,18 @@ class Featurizer:
 
     @cached_property
     def _stack(self) -> Stack:
-        return Stack(self.encoder, 0, self.frozen, self.markers).freeze(self.device)
+        embeddings, device = self.encoder.embeddings, self.device
+        if device.type != "cpu":
+            embeddings = copy.deepcopy(embeddings).to(device)
+        samples = self.tokenize(PROBES)
+        layers = frozen_layers(self.encoder, self.depth, device, self.precision, samples)
+        dtype = dtype_of(self.precision, device)
+        return Stack(embeddings, layers, 0, self.pooled, self.markers, dtype)
 
     @cached_property
     def _centre(self) -> Tensor:
-        return self._stack(self.tokenize(PROBES)).mean(dim=0)
-
-    def _finish(self, parts: Tensor) -> Tensor:
-        return (parts if self.markers else standardize(parts, self._centre)).flatten(1)
+        with torch.no_grad():
+            return self._stack(self.tokenize(PROBES)).mean(dim=0)
 
     def _encode_readable(self, examples: Sequence[Example]) -> Inputs:
         sentences = self.tokenize(examples)
@@ -137,7 +169,9 @@ class Featurizer:
     def _key(self, chunk: Sequence[Example]) -> str:
         settings = (self.recipe.input, self.recipe.max_tokens, self.frozen)
         settings += () if self.pools else ("states",)
-        precision = (self.device.type, compute_dtype(self.device))
+        settings += ("features",) if self.tuned_width else ()
+        precision = (self.device.type, dtype_of(self.precision, self.device))
+        precision += ("int8",) if self.precision == "int8" else ()
         key = (FEATURES_VERSION, self.encoder.digest, settings, precision, fingerprint(chunk))
         return hashlib.sha256(repr(key).encode()).hexdigest()
 
@@ -145,15 +179,22 @@ class Featurizer:
         inputs = self._encode_readable(chunk)
         if isinstance(inputs, Tensor):
             return {"features": inputs}
+        features = [sentence.features for sentence in inputs if sentence.features is not None]
         return {
             "states": torch.cat([sentence.tokens for sentence in inputs]),
             "lengths": torch.tensor([len(sentence.tokens) for sentence in inputs]),
             "landmarks": torch.tensor([sentence.landmarks for sentence in inputs]),
-        }
+        } | ({"features": torch.stack(features)} if features else {})
 
 
 def _unpack(entry: Entry) -> Inputs:
-    if "features" in entry:
+    if "states" not in entry:
         return entry["features"]
-    pairs = zip(entry["states"].split(entry["lengths"].tolist()), entry["landmarks"], strict=True)
-    return [Sentence(states, Landmarks(*landmarks.tolist())) for states, landmarks in pairs]
+    states = entry["states"].split(entry["lengths"].tolist())
+    features = entry.get("features", [None] * len(states))
+    return [
+        Sentence(tokens, Landmarks(*landmarks), features=pooled)
+        for tokens, landmarks, pooled in zip(
+            states, entry["landmarks"].tolist(), features, strict=True
+        )
+    ]

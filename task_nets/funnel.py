@@ -98,9 +98,11 @@ class Block(nn.Module):
 class Funnel(nn.Module):
     """The top, middle and bottom blocks: (rows, inputs) -> (rows, widths[-1])."""
 
-    def __init__(self, inputs: int, widths: Sequence[int], max_depth: int) -> None:
+    def __init__(
+        self, inputs: int, widths: Sequence[int], max_depth: int, normalize: bool = False
+    ) -> None:
         super().__init__()
-        self.max_depth = max_depth
+        self.max_depth, self.normalize = max_depth, normalize
         self.stack = nn.Sequential(*(Block(a, b) for a, b in pairwise([inputs, *widths])))
 
     @property
@@ -112,7 +114,17 @@ class Funnel(nn.Module):
         return bool(self.blocks[0].active[0].fused_count)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.stack(features)
+        hidden = self.stack(features)
+        return functional.layer_norm(hidden.float(), hidden.shape[1:]) if self.normalize else hidden
+
+    def arithmetic(self, below_trains: bool) -> tuple[int, bool]:
+        """Multiply-adds to train on one row, and whether any layer up to the last one trains."""
+        total = 0
+        for layer in (layer for block in self.blocks for layer in block.active):
+            trains = layer.weight.requires_grad
+            total += layer.weight.numel() * (1 + trains + below_trains)
+            below_trains |= trains
+        return total, below_trains
 
     def masks(self) -> list[list[bool]]:
         """Per block and action, whether it does anything that `reload` does not."""

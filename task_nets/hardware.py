@@ -1,11 +1,18 @@
 """Which device to compute on, and at which precision."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal, cast, get_args
 
 import torch
 
 from .errors import SettingError, TrainingError
+
+Precision = Literal["int8", "bfloat16", "float32"]
+PRECISION_VARIABLE = "CONTINUAL_RE_PRECISION"
+# In a narrower encoder, rounding the inputs takes as long as int8 products save.
+INT8_FROM_WIDTH = 512
 
 
 def pick_device(name: str | torch.device = "auto", worker: int = 0) -> torch.device:
@@ -26,13 +33,40 @@ def pick_device(name: str | torch.device = "auto", worker: int = 0) -> torch.dev
     return torch.device("cuda", worker % gpus) if device.index is None else device
 
 
+def pick_precision(device: torch.device, width: int) -> Precision:
+    """What the frozen layers of an encoder that wide compute in: by default, the fastest."""
+    asked, floating = _asked_precision(), str(compute_dtype(device)).removeprefix("torch.")
+    # Without VNNI, int8 products are slow, and their sums overflow.
+    able = device.type == "cpu" and torch.cpu._is_vnni_supported()
+    if asked == "int8" and not able:
+        raise SettingError(f"{PRECISION_VARIABLE} is int8, which needs a CPU with AVX-512 VNNI.")
+    if asked == "int8" or (asked == "auto" and able and width >= INT8_FROM_WIDTH):
+        return "int8"
+    return cast(Precision, floating)
+
+
 def compute_dtype(device: torch.device) -> torch.dtype:
     """bf16 where the hardware has it natively: emulated, it is slower than fp32."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
         native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
+    asked = _asked_precision()
+    if asked == "bfloat16" and not native:
+        raise SettingError(f"{PRECISION_VARIABLE} is bfloat16, which this {device.type} lacks.")
+    return torch.bfloat16 if native and asked != "float32" else torch.float32
+
+
+def dtype_of(precision: Precision, device: torch.device) -> torch.dtype:
+    """The type of the states between one linear layer and the next."""
+    return compute_dtype(device) if precision == "int8" else getattr(torch, precision)
+
+
+def _asked_precision() -> str:
+    asked = os.environ.get(PRECISION_VARIABLE, "").lower() or "auto"
+    if asked not in (choices := ("auto", *get_args(Precision))):
+        raise SettingError(f"{PRECISION_VARIABLE} must be one of {choices}, not {asked!r}.")
+    return asked
 
 
 def autocast(device: torch.device) -> torch.autocast:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..corpora import Example
 from .actions import BLOCKS, Actions
 from .exemplars import Exemplars
 from .network import TaskNetwork
@@ -16,8 +17,9 @@ from .statistics import Statistics
 class Knowledge:
     """Never changed once made, so episodes and models can share it.
 
-    `loss` and `actions` are the last task's. It has no actions if it was the first to train, or
-    if it trained nothing.
+    `loss`, `actions` and `arithmetic` (multiply-adds of training, not saved) are the last task's.
+    It has no actions if it was the first to train, or if it trained nothing. `anchors` are the
+    sentences that show how tuning moves the features.
     """
 
     relations: tuple[str, ...]
@@ -26,6 +28,8 @@ class Knowledge:
     tasks: int = 0
     loss: float = 0.0
     actions: Actions | None = None
+    arithmetic: int = 0
+    anchors: tuple[Example, ...] = ()
 
     @property
     def small(self) -> Tensor:

@@ -2,60 +2,36 @@
 
 import random
 from collections.abc import Callable, Sequence, Sized
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..corpora import DataError, Example, is_negative
+from ..corpora import DataError, Example
 from .actions import Actions, parse_actions
 from .augmentation import augmented
 from .cache import FeatureCache
 from .encoder import Encoder
 from .exemplars import Exemplars, typical
-from .featurizer import Featurizer
+from .featurizer import Featurizer, Inputs, relation_groups
+from .hardware import Precision
 from .knowledge import Knowledge
+from .lessons import Lesson, SentenceLesson, StatisticalLesson, statistical_lesson
 from .network import TaskNetwork
-from .prototypes import Prototypes, fit_prototypes, small_relations
+from .prototypes import fit_prototypes
 from .recipe import Recipe
-from .replay import Replay, head_starts
 from .replay_training import train_with_replay
 from .rows import Rows
 from .seeds import derive_seed
 from .sentence_training import train_on_rows
 from .statistics import Statistics
-from .subspace import Subspace, fit_subspace
+from .subspace import Projection
+from .training import Effort
 
 MAX_RELATIONS = 2000
 QUANTILES = 8
-
-
-@dataclass(frozen=True)
-class Practice:
-    """What the funnel trains on: the relations in `labels`, replayed, and the `new_rows`."""
-
-    subspace: Subspace
-    means: Tensor
-    head_starts: Tensor
-    replay: Replay
-    labels: Tensor
-    new_rows: dict[int, Tensor]
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """All that can be worked out for a task before the actions are known.
-
-    `practice` is None where only small relations are added, which trains nothing.
-    """
-
-    relations: tuple[str, ...]
-    rows: Rows
-    statistics: Statistics | None = None
-    prototypes: Prototypes | None = None
-    practice: Practice | None = None
 
 
 def observation_of(similarities: np.ndarray) -> np.ndarray:
@@ -74,10 +50,15 @@ class Learner:
     """Turns what is known, and a task's rows, into what is known next. It keeps no state."""
 
     def __init__(
-        self, encoder: Encoder, recipe: Recipe, device: torch.device, cache: FeatureCache | None
+        self,
+        encoder: Encoder,
+        recipe: Recipe,
+        device: torch.device,
+        cache: FeatureCache | None,
+        precision: Precision | None = None,
     ) -> None:
         self.encoder, self.recipe, self.device = encoder, recipe, device
-        self.featurizer = Featurizer(encoder, recipe, device, cache)
+        self.featurizer = Featurizer(encoder, recipe, device, cache, precision=precision)
 
     def start(self) -> Knowledge:
         """The pretrained encoder, and no relations."""
@@ -97,85 +78,72 @@ class Learner:
 
     def without_cache(self) -> "Learner":
         """A learner that writes nothing to disk."""
-        return Learner(self.encoder, self.recipe, self.device, cache=None)
+        return Learner(self.encoder, self.recipe, self.device, None, self.featurizer.precision)
 
-    def similarities(self, knowledge: Knowledge, rows: Rows) -> np.ndarray:
-        """Eq. 1 to 3: each coming relation's mean cosine to the known ones, (relations,)."""
+    def prototypes(self, knowledge: Knowledge) -> Tensor:
+        """Eq. 2: each known relation's mean output over its typical samples, (relations, width)."""
         network, memory = knowledge.network, knowledge.memory
-
-        def prototypes(rows: Rows) -> Tensor:
-            embedded = network.embed(rows.inputs)
-            return torch.stack([embedded[group].mean(dim=0) for group in rows.groups().values()])
-
         if isinstance(memory, Exemplars):
-            known = prototypes(self.remembered(memory))
-        else:  # the centroids are this memory's typical samples
-            embedded = network.embed(torch.cat([each.centroids for each in memory.summaries]))
-            groups = embedded.split([len(each.sizes) for each in memory.summaries])
-            known = torch.stack(
-                [s.shares @ g for s, g in zip(memory.summaries, groups, strict=True)]
-            )
-        cosines = functional.normalize(prototypes(rows)) @ functional.normalize(known).T
+            rows = self.remembered(memory)
+            embedded, groups = network.embed(rows.inputs), rows.groups()
+            return torch.stack([embedded[groups[name]].mean(dim=0) for name in knowledge.relations])
+        embedded = network.embed(torch.cat([each.centroids for each in memory.summaries]))
+        groups = embedded.split([len(each.sizes) for each in memory.summaries])
+        return torch.stack([s.shares @ g for s, g in zip(memory.summaries, groups, strict=True)])
+
+    def similarities(
+        self, knowledge: Knowledge, examples: Sequence[Example], inputs: Inputs | Projection
+    ) -> np.ndarray:
+        """Eq. 1 to 3: each coming relation's mean cosine to the known ones, (relations,)."""
+        embedded, groups = knowledge.network.embed(inputs), relation_groups(examples).values()
+        coming = torch.stack([embedded[group].mean(dim=0) for group in groups])
+        cosines = functional.normalize(coming) @ functional.normalize(self.prototypes(knowledge)).T
         return cosines.mean(dim=1).numpy()
 
     def lesson(self, knowledge: Knowledge, rows: Rows) -> Lesson:
         """Prepare a task. The result depends on the earlier tasks' rows, but on no action."""
-        groups = rows.groups()
-        relations = tuple(dict.fromkeys([*knowledge.relations, *groups]))
+        relations = tuple(dict.fromkeys([*knowledge.relations, *rows.groups()]))
         check_relation_count(relations)
         if isinstance(knowledge.memory, Exemplars):
-            return Lesson(relations, rows)
-
-        assert isinstance(rows.inputs, Tensor)
-        features = {relations.index(name): rows.inputs[group] for name, group in groups.items()}
-        statistics = knowledge.memory.extended(features, self.recipe)
-        small = small_relations(statistics.rows)
-        trained = [label for label in features if not small[label]]
-        if not trained:  # then no relation may count on training that it has not had
-            small[: len(knowledge.relations)] = knowledge.small
-        lesson = Lesson(relations, rows, statistics, fit_prototypes(statistics, small, self.device))
-        if not trained:
-            return lesson
-        previous = knowledge.network.subspace
-        subspace = fit_subspace(statistics, self.recipe.subspace, previous, self.device)
-        practice = Practice(
-            subspace,
-            subspace.project(statistics.means),
-            head_starts(statistics, torch.tensor(list(map(is_negative, relations)))).to(
-                self.device
-            ),
-            Replay.of(statistics, subspace),
-            (~small).nonzero()[:, 0].to(self.device),
-            {label: subspace.project(features[label]) for label in trained},
-        )
-        return replace(lesson, practice=practice)
+            return SentenceLesson(relations, rows)
+        return statistical_lesson(self.featurizer, knowledge, rows, relations)
 
     def learn(
         self, knowledge: Knowledge, lesson: Lesson, actions: Actions | None, seed: int
     ) -> Knowledge:
         """Build the next network with `actions`, or the recipe's, and train it."""
         previous, count, tasks = knowledge.network, len(lesson.relations), knowledge.tasks + 1
-        if lesson.statistics is not None and lesson.practice is None:
+        anchors = lesson.anchors if isinstance(lesson, StatisticalLesson) else ()
+        if isinstance(lesson, StatisticalLesson) and lesson.practice is None:
             classifier = previous.classifier.extended(count)
             network = replace(previous, classifier=classifier, prototypes=lesson.prototypes)
-            return Knowledge(lesson.relations, network, lesson.statistics, tasks)
+            return Knowledge(lesson.relations, network, lesson.statistics, tasks, anchors=anchors)
 
         generator = torch.Generator(self.device).manual_seed(derive_seed(seed, tasks))
         actions = previous.funnel.effective(actions or parse_actions(self.recipe.actions))
         network = previous.built(actions, count, generator)
-        if lesson.statistics is not None and (practice := lesson.practice):
-            network = replace(network, subspace=practice.subspace, prototypes=lesson.prototypes)
-            network.classifier.means = practice.means
+        if isinstance(lesson, StatisticalLesson):
+            practice, memory = lesson.practice, lesson.statistics
+            assert practice is not None
+            network = replace(
+                network,
+                stack=practice.stack,
+                subspace=practice.subspace,
+                prototypes=lesson.prototypes,
+                densities=practice.densities,
+            )
+            network.classifier.means = practice.densities.means
             network.classifier.head_starts = practice.head_starts
             replayed = (practice.replay, practice.labels, practice.new_rows)
-            loss = train_with_replay(network, *replayed, self.recipe, generator)
-            memory = lesson.statistics
+            effort = train_with_replay(network, *replayed, self.recipe, generator)
         else:
             assert isinstance(knowledge.memory, Exemplars)
-            memory, loss = self._train_on_sentences(network, knowledge.memory, lesson, generator)
+            memory, effort = self._train_on_sentences(network, knowledge.memory, lesson, generator)
         network.funnel.remember()
         taken = actions if previous.funnel.trained else None
-        return Knowledge(lesson.relations, network, memory, tasks, loss, taken)
+        return Knowledge(
+            lesson.relations, network, memory, tasks, effort.loss, taken, effort.arithmetic, anchors
+        )
 
     def keep(self, knowledge: Knowledge, kept: Sequence[int]) -> Knowledge:
         """Drop other relations' classifier rows and memory. Shared weights keep their traces."""
@@ -186,20 +154,28 @@ class Learner:
         else:
             memory = memory.kept(kept)
             prototypes = fit_prototypes(memory, knowledge.small[list(kept)], self.device)
-            network = replace(network, prototypes=prototypes)
-        return replace(knowledge, relations=relations, network=network, memory=memory)
+            densities = network.densities and network.densities.kept(kept)
+            network = replace(network, prototypes=prototypes, densities=densities)
+        anchors = tuple(each for each in knowledge.anchors if each.relation in relations)
+        return replace(
+            knowledge, relations=relations, network=network, memory=memory, anchors=anchors
+        )
 
     def _train_on_sentences(
-        self, network: TaskNetwork, memory: Exemplars, lesson: Lesson, generator: torch.Generator
-    ) -> tuple[Exemplars, float]:
+        self,
+        network: TaskNetwork,
+        memory: Exemplars,
+        lesson: SentenceLesson,
+        generator: torch.Generator,
+    ) -> tuple[Exemplars, Effort]:
         """Eq. 8, then the choice of this task's typical sentences, then Eq. 9."""
         recipe, rows = self.recipe, lesson.rows
 
-        def train(rows: Rows, epochs: int) -> float:
+        def train(rows: Rows, epochs: int) -> Effort:
             labels = rows.labels(lesson.relations)
             return train_on_rows(network, rows.inputs, labels, epochs, recipe, generator)
 
-        loss = train(rows, recipe.epochs)
+        loss, arithmetic = train(rows, recipe.epochs)
         old, returning = self.remembered(memory), rows.groups()
         earlier = list(enumerate(old.examples))
         candidates = rows + old.take([i for i, e in earlier if e.relation in returning])
@@ -212,5 +188,4 @@ class Learner:
         if recipe.augment:
             extra = augmented(replayed.examples, random.Random(generator.initial_seed()))
             replayed += Rows(tuple(extra), self.featurizer.encode(self.featurizer.tokenize(extra)))
-        train(replayed, recipe.replay_epochs)
-        return memory, loss
+        return memory, Effort(loss, arithmetic + train(replayed, recipe.replay_epochs).arithmetic)

@@ -22,7 +22,7 @@ from .errors import ModelError
 from .files import PARTIAL, write_atomically
 
 FORMAT = "continual-re model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 LOCK = ".lock"
 _TENSORS = re.compile(r"tensors-[0-9a-f]{32}\.safetensors")
@@ -73,7 +73,7 @@ def write(
     folder: Path, description: dict[str, Any], tensors: dict[str, Tensor], based_on: str | None
 ) -> str:
     """Make this the current version and return its id. The folder must still be at `based_on`."""
-    content = save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()})
+    content = save({name: t.cpu().contiguous() for name, t in tensors.items()})
     entry = {"id": _identity(description, content), "description": description}
     with locked(folder):
         current = _manifest(folder)["current"] if holds_model(folder) else None

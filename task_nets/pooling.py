@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from .hardware import send
 from .tokenization import Landmarks
 
 # A mention's context fades by a factor of e over this many tokens.
@@ -13,6 +14,8 @@ CONTEXT_REACH = 2.0
 # The weight of each part of a prompted sentence's features, once it has unit variance.
 PROMPT_WEIGHTS = (1.0, 1.0, 1.0, 1.0, 0.7)
 MARKER_PARTS = 3
+# Tuned layers give only the head, the tail and the anchor, so their last runs at few tokens.
+TUNED_PARTS = 3
 
 
 def pooled_layers(layers: int, markers: bool) -> list[int]:
@@ -63,4 +66,4 @@ def standardize(parts: Tensor, centre: Tensor) -> Tensor:
     parts = parts - centre
     # The floor keeps the empty contrast of two equal mentions from being blown up to full size.
     scale = parts.square().mean(dim=2, keepdim=True).sqrt().clamp(min=1e-2)
-    return parts / scale * parts.new_tensor(PROMPT_WEIGHTS)[:, None]
+    return parts / scale * send(torch.tensor(PROMPT_WEIGHTS[: len(centre)]), parts.device)[:, None]

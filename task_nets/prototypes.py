@@ -42,15 +42,16 @@ class Prototypes:
     bias: Tensor
     small: Tensor
 
-    def merged(self, features: Tensor, trained: Tensor | None) -> Tensor:
-        """All relations' logits, (rows, relations), given the funnel's for the large ones.
+    def logits(self, features: Tensor) -> Tensor:
+        """(rows, width) -> (rows, relations)."""
+        return SHARPNESS * functional.linear(features, self.weight, self.bias)
+
+    def merged(self, logits: Tensor, trained: Tensor) -> Tensor:
+        """All relations' logits, from the prototypes' own and the funnel's for the large ones.
 
         The prototypes say by how much a small relation leads or trails the best large one. The
         funnel says which large one that is.
         """
-        logits = SHARPNESS * functional.linear(features, self.weight, self.bias)
-        if trained is None:
-            return logits
 
         def best_large(values: Tensor) -> Tensor:
             return values.masked_fill(self.small, -math.inf).amax(dim=1, keepdim=True)

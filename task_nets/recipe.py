@@ -12,6 +12,7 @@ _CHOICES = {
     "memory": ("statistics", "sentences"),
     "reward": ("gain", "paper"),
     "augment": (False, True),
+    "normalize": (False, True),
 }
 _LEAST = {
     "max_tokens": 32,
@@ -20,6 +21,7 @@ _LEAST = {
     "centroids": 1,
     "directions": 0,
     "steps": 1,
+    "tuning_rows": 1,
     "batch_size": 1,
     "exemplars": 1,
     "epochs": 1,
@@ -37,6 +39,7 @@ class Recipe:
     trainable_layers: int | Literal["all"] = 0
     widths: tuple[int, ...] = (512, 256, 128)
     max_depth: int = 3
+    normalize: bool = False
     actions: str = "fuse,fuse,fuse"
     reward: Literal["gain", "paper"] = "gain"
     batch_size: int = 512
@@ -48,7 +51,11 @@ class Recipe:
     directions: int = 32
     subspace: int = 256
     steps: int = 150
-    # With memory="sentences":
+    real_share: float = 0.05
+    # With memory="statistics" and trainable layers:
+    tuning_rows: int = 160
+    tuning_rate: float = 1e-4
+    # With memory="sentences", though `tuned` keeps exemplars too:
     exemplars: int = 10
     epochs: int = 10
     replay_epochs: int = 10
@@ -59,20 +66,22 @@ class Recipe:
             self._require(name, getattr(self, name) in choices, f"one of {choices}")
         for name, least in _LEAST.items():
             self._require(name, _whole(getattr(self, name), least), f"a whole number from {least}")
-        for name in ("learning_rate", "classifier_learning_rate"):
+        for name in ("learning_rate", "classifier_learning_rate", "tuning_rate"):
             rate = getattr(self, name)
             self._require(name, isinstance(rate, int | float) and 0 < rate < math.inf, "above 0")
+        share = self.real_share
+        self._require("real_share", isinstance(share, int | float) and 0 <= share <= 1, "0 to 1")
         layers, widths = self.trainable_layers, self.widths
         self._require("trainable_layers", layers == "all" or _whole(layers, 0), '"all" or a count')
         three = isinstance(widths, tuple | list) and len(widths) == 3
         self._require("widths", three and all(_whole(w, 1) for w in widths), "three whole numbers")
         object.__setattr__(self, "widths", tuple(widths))
         parse_actions(self.actions)
-        if layers and self.memory == "statistics":
-            raise SettingError(
-                f"trainable_layers is {layers}, but the {self.name} recipe keeps statistics, which "
-                "hold only while the encoder is frozen. Use the paper recipe to train its layers."
-            )
+
+    @property
+    def tunes(self) -> bool:
+        """Whether layers train beside frozen ones, with the statistics following them."""
+        return self.memory == "statistics" and bool(self.trainable_layers)
 
     def _require(self, name: str, holds: bool, expected: str) -> None:
         if not holds:
@@ -85,11 +94,13 @@ def _whole(value: object, least: int) -> bool:
 
 RECIPES = {
     "fast": Recipe(),
+    "tuned": Recipe(name="tuned", trainable_layers=3, directions=24),
     "paper": Recipe(
         name="paper",
         input="markers",
         trainable_layers="all",
         widths=(1536, 768, 768),
+        normalize=True,
         actions="reload,reload,reload",
         reward="paper",
         batch_size=16,

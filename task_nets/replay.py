@@ -13,7 +13,7 @@ NOISE_POOL = 8192
 HEAD_START = 32.0
 
 
-def _inflation(statistics: Statistics) -> float:
+def inflation(statistics: Statistics) -> float:
     """Future rows stray further than those that the subspace was fitted to, if those were few."""
     return min(2.0, 1 + 1.5 * statistics.scarcity)
 
@@ -29,7 +29,7 @@ def head_starts(statistics: Statistics, negative: Tensor) -> Tensor:
     log would be too much for a class whose replayed rows already spread over all the others.
     """
     rows = statistics.rows.float()
-    starts = HEAD_START / _inflation(statistics) ** 2 / rows.sqrt()
+    starts = HEAD_START / inflation(statistics) ** 2 / rows.sqrt()
     if not negative.all():
         commonness = (rows[negative] / rows[~negative].mean()).log()
         starts[negative] = starts[~negative].median() + commonness / 2
@@ -59,7 +59,7 @@ class Replay:
             pad_sequence(centroids, batch_first=True),
             (shares / shares[:, -1:]).to(device),
             pad_sequence(directions, batch_first=True),
-            (_inflation(statistics) * noise).to(device),
+            (inflation(statistics) * noise).to(device),
         )
 
     def of_labels(self, labels: Tensor) -> "Replay":

@@ -9,14 +9,10 @@ from torch.nn import functional
 from .network import DISCRIMINANT_WEIGHT, TaskNetwork
 from .recipe import Recipe
 from .replay import Replay
-from .training import descend
+from .training import Effort, descend, rise_and_fall
 
-WARM_UP = 0.1
 # The most that one relation has in a batch.
 ROWS_PER_RELATION = 8
-# The share of a new relation's rows in a batch that are its real ones. Real rows are harder than
-# replayed ones, so more of them would tilt the network toward the newest relations.
-REAL_SHARE = 0.05
 
 
 def train_with_replay(
@@ -26,7 +22,7 @@ def train_with_replay(
     new_rows: dict[int, Tensor],
     recipe: Recipe,
     generator: torch.Generator,
-) -> float:
+) -> Effort:
     """Balanced batches over the relations in `labels`. `new_rows` are (rows, size) per label."""
     device = network.device
     replay = replay.of_labels(labels)
@@ -42,14 +38,13 @@ def train_with_replay(
         rows = replay.sample(each, generator)
         which, whether = torch.rand(2, len(new), each, generator=generator, device=device)
         picked = pool[starts + (which * sizes).long().minimum(sizes - 1)]
-        rows[places] = torch.where(whether[..., None] < REAL_SHARE, picked, rows[places])
+        rows[places] = torch.where(whether[..., None] < recipe.real_share, picked, rows[places])
         return rows.flatten(0, 1)
 
     def loss_of(rows: Tensor) -> Tensor:
         logits = network.logits(rows, DISCRIMINANT_WEIGHT / 2)
         return functional.cross_entropy(logits.index_select(1, labels), targets)
 
-    def schedule(step: int) -> float:
-        return min((step + 1) / WARM_UP, (recipe.steps - step) / (1 - WARM_UP)) / recipe.steps
-
-    return descend(network.rates(recipe), (draw() for _ in range(recipe.steps)), loss_of, schedule)
+    batches = (draw() for _ in range(recipe.steps))
+    loss = descend(network.rates(recipe), batches, loss_of, rise_and_fall(recipe.steps))
+    return Effort(loss, network.arithmetic(recipe.steps * len(targets)))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..corpora import Example
-from .featurizer import Inputs, join, select
+from .featurizer import Inputs, join, relation_groups, select
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,7 @@ class Rows:
         return Rows(tuple(self.examples[i] for i in indices), select(self.inputs, indices))
 
     def groups(self) -> dict[str, list[int]]:
-        """The indices of each relation's rows, in order of first appearance."""
-        groups: dict[str, list[int]] = {}
-        for index, example in enumerate(self.examples):
-            groups.setdefault(str(example.relation), []).append(index)
-        return groups
+        return relation_groups(self.examples)
 
     def labels(self, relations: Sequence[str]) -> Tensor:
         return label_numbers(self.examples, relations)

@@ -12,7 +12,7 @@ from .network import TaskNetwork
 from .recipe import Recipe
 from .seeds import derive_seed
 from .stack import longest_first
-from .training import descend
+from .training import Effort, descend
 
 
 def train_on_rows(
@@ -22,8 +22,8 @@ def train_on_rows(
     epochs: int,
     recipe: Recipe,
     generator: torch.Generator,
-) -> float:
-    """Cross-entropy over all relations seen; `labels` is (rows,). Returns the mean loss."""
+) -> Effort:
+    """Cross-entropy over all relations seen; `labels` is (rows,)."""
 
     def loss_of(batch: list[int]) -> Tensor:
         batch = batch if isinstance(inputs, Tensor) else longest_first(inputs, batch)
@@ -32,7 +32,9 @@ def train_on_rows(
 
     batches = shuffled_batches(len(labels), epochs, recipe.batch_size, generator)
     matrices = network.stack.matrices() if network.stack else ()
-    return descend(network.rates(recipe), batches, loss_of, matrices=matrices)
+    loss = descend(network.rates(recipe), batches, loss_of, matrices=matrices)
+    tokens = 0 if isinstance(inputs, Tensor) else sum(len(each.tokens) for each in inputs)
+    return Effort(loss, epochs * network.arithmetic(len(labels), tokens))
 
 
 def shuffled_batches(

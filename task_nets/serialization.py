@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..corpora import Example
 from .actions import parse_actions
+from .densities import Densities
 from .exemplars import Exemplars
 from .knowledge import Knowledge
 from .learner import Learner
@@ -40,10 +41,12 @@ def pack(knowledge: Knowledge) -> tuple[dict[str, Any], Tensors]:
         "stack": network.stack.state_dict() if network.stack else {},
         "subspace": _fields(network.subspace),
         "prototypes": _fields(network.prototypes),
+        "densities": {name: t.clone() for name, t in _fields(network.densities).items()},
     }
     if isinstance(memory, Exemplars):
-        description["sentences"] = [(e.text, e.head, e.tail, e.relation) for e in memory.examples]
+        description["sentences"] = _listed(memory.examples)
     else:
+        description["anchors"] = _listed(knowledge.anchors)
         description["freedom"] = memory.freedom
         parts["shared"] = {"scatter": memory.scatter[_triangle(len(memory.scatter))]}
         parts |= {f"summary.{label}": _fields(each) for label, each in enumerate(memory.summaries)}
@@ -69,6 +72,7 @@ def unpack(learner: Learner, description: dict[str, Any], tensors: Tensors) -> K
         classifier=classifier,
         subspace=restored(Subspace, "subspace"),
         prototypes=restored(Prototypes, "prototypes"),
+        densities=restored(Densities, "densities"),
     )
     if "sentences" in description:
         memory = Exemplars(tuple(Example(*row) for row in description["sentences"]))
@@ -83,10 +87,16 @@ def unpack(learner: Learner, description: dict[str, Any], tensors: Tensors) -> K
         )
         memory = Statistics(summaries, lower + lower.tril(-1).T, description["freedom"])
     actions = description["actions"] and parse_actions(description["actions"])
-    return Knowledge(relations, network, memory, description["tasks"], description["loss"], actions)
+    anchors = tuple(Example(*row) for row in description.get("anchors", ()))
+    tasks, loss = description["tasks"], description["loss"]
+    return Knowledge(relations, network, memory, tasks, loss, actions, anchors=anchors)
 
 
-def _fields(record: Subspace | Prototypes | Summary | None) -> Tensors:
+def _listed(examples: tuple[Example, ...]) -> list[tuple[Any, ...]]:
+    return [(each.text, each.head, each.tail, each.relation) for each in examples]
+
+
+def _fields(record: Subspace | Prototypes | Densities | Summary | None) -> Tensors:
     return {field.name: getattr(record, field.name) for field in fields(record)} if record else {}
 
 

@@ -1,16 +1,14 @@
 """A run of consecutive encoder layers: the frozen ones, or the ones that train."""
 
-import copy
 from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from .encoder import Encoder
-from .hardware import compute_dtype, send
-from .pooling import pooled_layers, pooling_weights
+from .hardware import send
+from .pooling import pooling_weights, standardize
 from .tokenization import Sentence
-from .transformer import EncoderLayer, Packing
+from .transformer import Embeddings, EncoderLayer, Packing
 
 BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
 
@@ -34,14 +32,27 @@ def length_batches(sentences: Sequence[Sentence], device: torch.device) -> Itera
 
 
 class Stack(nn.Module):
-    """A copy of layers `start` to `stop` of an encoder, with the embeddings if it starts at 0."""
+    """The `layers` above the encoder's first `start`, whose states have `dtype`.
 
-    def __init__(self, encoder: Encoder, start: int, stop: int, markers: bool) -> None:
+    Without `embeddings` it takes the states of the layers below. Once it is given a `centre`,
+    (parts, width), it pools only so many parts, and standardizes them.
+    """
+
+    centre: Tensor | None
+
+    def __init__(
+        self,
+        embeddings: Embeddings | None,
+        layers: Sequence[EncoderLayer],
+        start: int,
+        pooled: Sequence[int],
+        markers: bool,
+        dtype: torch.dtype,
+    ) -> None:
         super().__init__()
-        self.start, self.markers = start, markers
-        self.pooled = pooled_layers(len(encoder.layers), markers)
-        self.embeddings = copy.deepcopy(encoder.embeddings) if start == 0 else None
-        self.layers = nn.ModuleList(copy.deepcopy(encoder.layers[start:stop]))
+        self.embeddings, self.layers = embeddings, nn.ModuleList(layers)
+        self.start, self.pooled, self.markers, self.dtype = start, pooled, markers, dtype
+        self.register_buffer("centre", None)
 
     @property
     def device(self) -> torch.device:
@@ -51,13 +62,6 @@ class Stack(nn.Module):
         """The large parameters: the layers' matrices and the word vectors."""
         words = [self.embeddings.words] if self.embeddings else []
         return [*words, *(weights for weights in self.layers.parameters() if weights.dim() == 2)]
-
-    def freeze(self, device: torch.device) -> "Stack":
-        """Move to the device, for inference only."""
-        for module in self.to(device).layers:
-            assert isinstance(module, EncoderLayer)
-            module.freeze(device)
-        return self
 
     def states(
         self, sentences: Sequence[Sentence], generator: torch.Generator | None = None
@@ -72,10 +76,16 @@ class Stack(nn.Module):
         self, sentences: Sequence[Sentence], generator: torch.Generator | None = None
     ) -> Tensor:
         """The pooled parts, (sentences, parts, width). Dropout needs a generator."""
+        return self.pooled_and_states(sentences, 0, generator)[0]
+
+    def pooled_and_states(
+        self, sentences: Sequence[Sentence], below: int, generator: torch.Generator | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """`forward`, and the packed states after the encoder's first `below` layers."""
         lengths = torch.tensor([len(sentence.tokens) for sentence in sentences])
-        weights = pooling_weights(
-            [s.landmarks for s in sentences], int(lengths.max()), self.markers
-        )
+        landmarks = [sentence.landmarks for sentence in sentences]
+        weights = pooling_weights(landmarks, int(lengths.max()), self.markers)
+        weights = weights if self.centre is None else weights[:, : len(self.centre)]
         real = torch.arange(weights.shape[2]) < lengths[:, None]
         used = (weights != 0).any(dim=1)
         # The last layer runs only at the tokens that are pooled.
@@ -83,16 +93,18 @@ class Stack(nn.Module):
         cells = send((used.flatten().cumsum(0) - 1).clamp(min=0), self.device)
 
         states, packing = self._begin(sentences, generator)
-        total = 0
+        total, kept = 0, states
         for number, layer in enumerate(self.layers, start=self.start + 1):
             last = number == self.pooled[-1]
             states = layer(states, packing, generator, wanted if last else None)
+            kept = states if number == below else kept
             if number in self.pooled:
-                total = total + (states if last else states[wanted]).float()
+                total = total + (states if last else states.index_select(0, wanted)).float()
         assert isinstance(total, Tensor)
         with torch.autocast(self.device.type, enabled=False):
             padded = total.index_select(0, cells).view(len(sentences), -1, total.shape[1])
-            return send(weights / len(self.pooled), self.device) @ padded
+            parts = send(weights / len(self.pooled), self.device) @ padded
+        return (parts if self.centre is None else standardize(parts, self.centre)), kept
 
     def _begin(
         self, sentences: Sequence[Sentence], generator: torch.Generator | None
@@ -101,4 +113,4 @@ class Stack(nn.Module):
         tokens = send(torch.cat([sentence.tokens for sentence in sentences]), self.device)
         if self.embeddings is not None:
             tokens = self.embeddings(tokens, packing, generator)
-        return tokens.to(compute_dtype(self.device)), packing
+        return tokens.to(self.dtype), packing

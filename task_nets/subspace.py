@@ -27,6 +27,26 @@ class Subspace:
         return (features.to(self.centre.device) - self.centre) @ self.basis
 
 
+@dataclass(frozen=True)
+class Projection:
+    """What no action changes about some rows: their `coordinates`, (rows, size), and their scores
+    under the `densities` and the `prototypes`. What a network lacks has no columns.
+    """
+
+    coordinates: Tensor
+    densities: Tensor
+    prototypes: Tensor
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    def __getitem__(self, rows: slice) -> "Projection":
+        return Projection(*(part[rows] for part in self.parts()))
+
+    def parts(self) -> tuple[Tensor, ...]:
+        return self.coordinates, self.densities, self.prototypes
+
+
 def fit_subspace(
     statistics: Statistics, size: int, previous: Subspace | None, device: torch.device
 ) -> Subspace:

@@ -44,11 +44,15 @@ class Landmarks(NamedTuple):
 
 @dataclass(frozen=True)
 class Sentence:
-    """`tokens` are ids, (length,), or the states of the frozen layers, (length, width)."""
+    """`tokens` are ids, (length,), or the states of the frozen layers, (length, width).
+
+    Under a recipe that tunes, `features` are the whole frozen encoder's.
+    """
 
     tokens: Tensor
     landmarks: Landmarks
     readable: bool = True
+    features: Tensor | None = None
 
 
 class Tokenizer:
@@ -58,7 +62,6 @@ class Tokenizer:
         self.backend = vocabulary.backend_tokenizer
         self.backend.no_truncation()
         self.backend.no_padding()
-        self.backend.encode_special_tokens = True
         self.start, self.end = vocabulary.cls_token_id, vocabulary.sep_token_id
         self.mask, self.unknown = vocabulary.mask_token_id, vocabulary.unk_token_id
         self.stop = self.backend.encode(" .", add_special_tokens=False).ids
@@ -72,6 +75,7 @@ class Tokenizer:
     def encode(self, examples: Sequence[Example], markers: bool, max_tokens: int) -> list[Sentence]:
         """Each example as `text head [MASK] tail .`, or as its text with four entity markers."""
         limit = min(max_tokens, self.max_tokens)
+        self.backend.encode_special_tokens = True  # a pickled copy forgets it
         # The space makes a byte-level tokenizer read the first word like any other.
         texts = list(dict.fromkeys(example.text for example in examples))
         encodings = self.backend.encode_batch([f" {t}" for t in texts], add_special_tokens=False)

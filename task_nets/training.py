@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,14 @@ from .hardware import autocast, compute_dtype, memory_advice
 Batch = TypeVar("Batch")
 # Groups of parameters, each with its learning rate. Frozen ones are left as they are.
 Rates = list[tuple[list[nn.Parameter], float]]
+WARM_UP = 0.1
+
+
+class Effort(NamedTuple):
+    """The mean loss of some training, and its multiply-adds."""
+
+    loss: float
+    arithmetic: int
 
 
 def descend(
@@ -49,6 +57,11 @@ def descend(
     if not total.isfinite():
         raise TrainingError("The loss is no longer a number (NaN). Lower learning_rate.")
     return float(total) / steps
+
+
+def rise_and_fall(steps: int) -> Callable[[int], float]:
+    """A schedule that warms up, then falls in a straight line."""
+    return lambda step: min((step + 1) / WARM_UP, (steps - step) / (1 - WARM_UP)) / steps
 
 
 @contextmanager

@@ -1,15 +1,14 @@
 """BERT's layers over packed batches, in which padding never reaches a linear layer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .hardware import compute_dtype, send
+from .hardware import send
 
 # On a CPU, attention pads a sentence to at most this many times its length. A GPU prefers one
 # large kernel to several small ones.
@@ -66,20 +65,6 @@ def normalize(norm: nn.LayerNorm, states: Tensor) -> Tensor:
     return norm(states.float()).to(states.dtype)
 
 
-class Prepacked(nn.Module):
-    """A frozen linear layer on the CPU, with its matrix laid out once as oneDNN wants it."""
-
-    def __init__(self, linear: nn.Linear, gelu: bool = False) -> None:
-        super().__init__()
-        self.kernels: Any = torch.ops.mkldnn
-        self.matrix = self.kernels._reorder_linear_weight(linear.weight.detach(), 1024)
-        self.bias = linear.bias.detach()
-        self.activation = ("gelu", [], "none") if gelu else ("none", [], "")
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.kernels._linear_pointwise(inputs, self.matrix, self.bias, *self.activation)
-
-
 class Embeddings(nn.Module):
     """Word, position and segment vectors. Ids past the vocabulary are the four entity markers."""
 
@@ -111,33 +96,28 @@ class EncoderLayer(nn.Module):
 
     def __init__(
         self,
-        linears: Sequence[nn.Linear],
+        linears: Mapping[str, nn.Module],
+        activation: nn.Module,
         norms: Sequence[nn.LayerNorm],
         heads: int,
         rates: tuple[float, float],
     ) -> None:
-        """`linears` are query, key, value, output, up and down; `rates` attention's and states'."""
+        """`linears` are projection (query, key and value in one), output, up and down.
+
+        `rates` are the dropout of attention and of states.
+        """
         super().__init__()
-        *projections, output, up, down = linears
-        projection = nn.Linear(up.in_features, 3 * up.in_features, device="meta")
-        projection.weight = nn.Parameter(torch.cat([each.weight for each in projections]))
-        projection.bias = nn.Parameter(torch.cat([each.bias for each in projections]))
-        self.linear = nn.ModuleDict(
-            {"projection": projection, "output": output, "up": up, "down": down}
-        )
-        self.activation: nn.Module = nn.GELU()
+        self.linear, self.activation = nn.ModuleDict(linears), activation
         self.attention_norm, self.output_norm = norms
         self.heads = heads
         self.attention_rate, self.rate = rates
 
-    def freeze(self, device: torch.device) -> None:
-        """Keep the matrices at the device's precision, in place of casting them at each call."""
-        self.to(device).linear.to(compute_dtype(device))
-        if device.type == "cpu" and torch.cpu._is_avx2_supported():
-            for name, linear in list(self.linear.items()):
-                assert isinstance(linear, nn.Linear)
-                self.linear[name] = Prepacked(linear, gelu=name == "up")
-            self.activation = nn.Identity()
+    def with_linears(
+        self, linears: Mapping[str, nn.Module], activation: nn.Module
+    ) -> "EncoderLayer":
+        """A layer that shares this one's norms."""
+        norms, rates = (self.attention_norm, self.output_norm), (self.attention_rate, self.rate)
+        return EncoderLayer(linears, activation, norms, self.heads, rates)
 
     def forward(
         self,

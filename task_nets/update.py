@@ -13,7 +13,8 @@ from .actions import Actions
 from .errors import ModelError
 from .exemplars import Exemplars
 from .knowledge import Knowledge
-from .learner import Learner, Lesson
+from .learner import Learner
+from .lessons import Lesson, StatisticalLesson
 from .metrics import Evaluation
 from .rows import Rows
 
@@ -106,7 +107,7 @@ def _merit(
     if isinstance(before.memory, Exemplars):
         replayed = learner.remembered(before.memory)
         return merit + len(before.relations) * after.count_right(replayed) / len(replayed)
-    if (practice := lesson.practice) is None:
+    if not isinstance(lesson, StatisticalLesson) or (practice := lesson.practice) is None:
         return merit
     generator = torch.Generator(learner.device).manual_seed(0)
     drawn = practice.replay.of_labels(practice.labels).sample(REPLAYED_ROWS, generator)

@@ -5,14 +5,15 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import synthetic
+import torch
 from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
-from synthetic import FAST, PAPER, rows, same_tensors
+from synthetic import FAST, PAPER, TUNED, rows, same_tensors
 
 from continual_re.corpora import DataError
 from continual_re.envs import Action, Course, FlattenActions
 from continual_re.envs.rewards import Baseline
-from continual_re.task_nets import Knowledge, ModelError, RelationExtractor
+from continual_re.task_nets import Knowledge, Learner, ModelError, RelationExtractor
 from continual_re.task_nets.serialization import pack
 from continual_re.task_nets.stack import Stack
 
@@ -100,7 +101,7 @@ def test_always_reloading_gains_nothing_under_every_seed_of_the_pool(make):
 
 
 def test_the_rewards_follow_their_formulas():
-    baseline = Baseline.of([80.0])
+    baseline = Baseline.of([80.0], [1])
     assert baseline.gain(0, 82.0) == pytest.approx(0.2)
     assert baseline.paper(0, 84.0) == pytest.approx(0.4)
     assert baseline.paper(0, 78.0) == pytest.approx(-0.6)
@@ -163,14 +164,53 @@ def test_trainable_layers_change_in_a_step_and_frozen_ones_do_not(make, encoder,
     )
     assert any("embeddings" in name for name in trained) == (layers == "all")
     assert not any(trace[1][3][name].equal(trace[0][3][name]) for name in trained)
-    pretrained, used = (Stack(e, 0, 4, True).state_dict() for e in (encoder, learner.encoder))
+    pretrained, used = (
+        torch.nn.ModuleList([e.embeddings, *e.layers]).state_dict()
+        for e in (encoder, learner.encoder)
+    )
     assert same_tensors(pretrained, used)
-    if layers == 1:
-        fresh = Stack(encoder, 0, 3, True).freeze(learner.device)
-        sentences = learner.featurizer.tokenize(rows(["met"], 1))
-        assert learner.featurizer.encode(sentences)[0].tokens.equal(
-            fresh.states(sentences)[0].cpu()
-        )
+    fresh = Learner(encoder, learner.recipe, learner.device, cache=None)
+    one, other = (each.read(rows(["met"], 1)).inputs[0].tokens for each in (learner, fresh))
+    assert one.equal(other)
+
+
+def test_tuned_layers_change_in_each_step_and_are_tuned_once_for_all_episodes(make):
+    env = make(recipe=TUNED, seed_pool=1)
+    trace = play(env)
+    name = "stack.layers.0.linear.up.weight"
+    assert not trace[1][3][name].equal(trace[0][3][name])
+    first = env.unwrapped.trained_model().knowledge.network
+    play(env)
+    assert env.unwrapped.trained_model().knowledge.network.stack is first.stack
+
+
+def test_the_cost_term_pays_for_the_arithmetic_saved(make):
+    def step(action, **options):
+        env = make(seed_pool=1, **options)
+        env.reset(seed=0)
+        _, reward, *_, info = env.step([action] * 3)
+        return reward, info["arithmetic"]
+
+    (free, spent), (paid, _) = step(Action.PROTECT), step(Action.PROTECT, cost_weight=2)
+    reward, usual = step(Action.RELOAD, cost_weight=2)
+    assert reward == 0
+    assert paid - free == pytest.approx(2 * (1 - spent / usual))
+    assert spent < usual / 2
+
+
+def test_a_worker_leaves_the_features_in_the_cache(make):
+    env = make(seed_pool=1)
+    play(env)
+    assert not env.unwrapped.course._rows
+
+
+def test_another_models_accuracy_is_not_taken_from_the_courses_projections(make, model):
+    env = make(seed_pool=1)
+    env.reset(seed=0)
+    course = env.unwrapped.course
+    held_out = course.rows(0, "validation")
+    expected = 100 * model.knowledge.count_right(held_out) / len(held_out)
+    assert course.accuracy(model.knowledge, "validation") == expected
 
 
 def test_episodes_start_alike_and_leave_no_networks_behind(make):

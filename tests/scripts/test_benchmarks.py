@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -95,9 +96,33 @@ def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(tiny, tm
     assert main([*command, "--episodes", "11"]) == 1
 
 
-def test_the_speed_benchmark_reports_both_sides(tiny, tmp_path):
-    options = ["--env", "ContinualRE-Demo-v0", "--sentences", "8", "--batches", "1"]
+def test_the_speed_benchmark_reports_every_contender(tiny, tmp_path, capsys):
+    options = [
+        "--env",
+        "ContinualRE-Demo-v0",
+        "--sentences",
+        "8",
+        "--batches",
+        "1",
+        "--rounds",
+        "1",
+    ]
     assert main(["benchmark", "speed", "--encoder", tiny, *options, "--out", str(tmp_path)]) == 0
-    rates = json.loads((tmp_path / "speed.json").read_text())["sentences_per_second"]
-    assert {"encoding, peer in float32", "training under paper"} <= rates.keys()
-    assert all(pair.keys() == {"ours", "peer"} for pair in rates.values())
+    report = json.loads((tmp_path / "speed.json").read_text())
+    assert {"predict", "cold encoding", "transformers"} <= report["bulk"]["float32"].keys()
+    assert report["single"].keys() == report["ceiling"].keys() == report["bulk"].keys()
+    assert report["training"].keys() == {"ours", "transformers"}
+    assert report["episode_seconds"].keys() == {"one worker", "two workers"}
+    if report["machine"].startswith("cpu"):
+        assert "OpenVINO" in report["bulk"]["float32"]
+        assert sys.modules["openvino_telemetry"] is None
+
+
+def test_the_scale_benchmark_multiplies_the_relations_and_the_rows(tiny, tmp_path, monkeypatch):
+    monkeypatch.setitem(environment.CORPORA, "demo", lambda run, split: synthetic.stream(2))
+    options = ["--env", "ContinualRE-Demo-v0", "--encoder", tiny, "--rows", "1", "--factor", "2"]
+    assert main(["benchmark", "scale", *options, "--out", str(tmp_path)]) == 0
+    report = json.loads((tmp_path / "scale.json").read_text())
+    assert [figures["relations"] for figures in report["learn"]] == [4, 8]
+    assert [figures["rows"] for figures in report["predict"]] == [1, 1, 2]
+    assert all(figures["peak MB"] > 0 for figures in report["predict"])

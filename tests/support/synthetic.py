@@ -15,6 +15,7 @@ PLACES = ["today", "again", "there", "here", "twice", "early", "late", "once"]
 WORDS = [*VERBS, *NAMES, *PLACES, "york", "yorkshire"]
 
 FAST = get_recipe("fast", widths=(32, 24, 16), subspace=24, steps=15, directions=4)
+TUNED = get_recipe(FAST, name="tuned", trainable_layers=2, tuning_rate=1e-3)
 PAPER = get_recipe(
     "paper", widths=(32, 24, 16), epochs=1, replay_epochs=1, exemplars=3, learning_rate=1e-3
 )

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 import torch
-from synthetic import FAST, PAPER, VERBS, rows
+from synthetic import FAST, PAPER, TUNED, VERBS, rows
 
 from continual_re.task_nets import RelationExtractor, SettingError, pick_device, training
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-RECIPES = [FAST, PAPER, replace(PAPER, trainable_layers=1)]
+RECIPES = [FAST, TUNED, PAPER, replace(PAPER, trainable_layers=1)]
 
 
 def test_workers_take_the_gpus_in_turn(monkeypatch):

@@ -1,11 +1,13 @@
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
-from synthetic import rows, save_encoder
+from synthetic import FAST, PAPER, TUNED, rows, save_encoder
 
 from continual_re.corpora import Example
-from continual_re.task_nets import EncoderError, load_encoder, stack, transformer
+from continual_re.task_nets import EncoderError, load_encoder, transformer
+from continual_re.task_nets.featurizer import Featurizer
 from continual_re.task_nets.pooling import pooling_weights
 
 EXAMPLES = [*rows(["met"], 3), Example("ada " * 30 + "saw bo", (0, 3), (124, 126))]
@@ -13,8 +15,11 @@ EXAMPLES = [*rows(["met"], 3), Example("ada " * 30 + "saw bo", (0, 3), (124, 126
 
 @pytest.fixture
 def fp32(monkeypatch):
-    for module in (stack, transformer):
-        monkeypatch.setattr(module, "compute_dtype", lambda device: torch.float32)
+    monkeypatch.setenv("CONTINUAL_RE_PRECISION", "float32")
+
+
+def featurizer(encoder, recipe, **changes):
+    return Featurizer(encoder, replace(recipe, **changes), torch.device("cpu"), cache=None)
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert", "roberta"])
@@ -24,7 +29,7 @@ def test_packed_layers_match_the_full_forward_pass(tmp_path, fp32, kind):
     encoder = load_encoder(save_encoder(tmp_path, kind))
     reference = AutoModel.from_pretrained(tmp_path)
     sentences = encoder.tokenizer.encode(EXAMPLES, markers=False, max_tokens=256)[::-1]
-    whole = stack.Stack(encoder, 0, 4, markers=False).freeze(torch.device("cpu"))
+    whole = featurizer(encoder, FAST)._stack
     with torch.no_grad():
         results = zip(sentences, whole.states(sentences), whole(sentences), strict=True)
         for sentence, states, parts in results:
@@ -36,13 +41,19 @@ def test_packed_layers_match_the_full_forward_pass(tmp_path, fp32, kind):
 
 
 def test_top_layers_over_cached_states_match_the_whole_stack(encoder, fp32):
-    from dataclasses import replace
+    top, whole = (featurizer(encoder, PAPER, trainable_layers=count) for count in (1, "all"))
+    sentences = whole.tokenize(EXAMPLES)
+    expected = whole.trainable_stack()(sentences)
+    torch.testing.assert_close(top.trainable_stack()(top.encode(sentences)), expected)
 
-    sentences = encoder.tokenizer.encode(EXAMPLES, markers=True, max_tokens=256)
-    states = stack.Stack(encoder, 0, 3, markers=True).states(sentences)
-    cached = [replace(s, tokens=each) for s, each in zip(sentences, states, strict=True)]
-    expected = stack.Stack(encoder, 0, 4, markers=True)(sentences)
-    torch.testing.assert_close(stack.Stack(encoder, 3, 4, markers=True)(cached), expected)
+
+@pytest.mark.parametrize("layers", [2, "all"])
+def test_before_tuning_the_layers_repeat_the_frozen_features(encoder, fp32, layers):
+    frozen, tuning = featurizer(encoder, FAST), featurizer(encoder, TUNED, trainable_layers=layers)
+    expected, sentences = frozen.read(EXAMPLES), tuning.read(EXAMPLES)
+    assert torch.stack([sentence.features for sentence in sentences]).equal(expected)
+    repeated = tuning.trainable_stack()(sentences).flatten(1)
+    torch.testing.assert_close(repeated, expected[:, : 3 * 32].float(), atol=2e-3, rtol=2e-3)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

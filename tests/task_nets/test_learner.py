@@ -6,7 +6,8 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from synthetic import FAST, PAPER, VERBS, rows
+from synthetic import FAST, PAPER, TUNED, VERBS, rows
+from torch.utils.flop_counter import FlopCounterMode
 
 from continual_re.corpora import by_relation
 from continual_re.task_nets import (
@@ -16,6 +17,7 @@ from continual_re.task_nets import (
     TrainingError,
     get_recipe,
     observation_of,
+    parse_actions,
 )
 from continual_re.task_nets.augmentation import augmented
 from continual_re.task_nets.exemplars import typical
@@ -34,8 +36,8 @@ def teach(learner, knowledge, verbs, actions=None, count=20):
 
 @pytest.mark.parametrize(
     "recipe",
-    [FAST, replace(PAPER, epochs=6, replay_epochs=30, exemplars=10)],
-    ids=["fast", "paper"],
+    [FAST, TUNED, replace(PAPER, epochs=6, replay_epochs=30, exemplars=10)],
+    ids=["fast", "tuned", "paper"],
 )
 def test_earlier_relations_survive_later_tasks(encoder, recipe):
     learner = learner_for(encoder, recipe)
@@ -68,8 +70,19 @@ def test_similarities_are_mean_cosines_between_prototypes(encoder):
         np.mean([torch.cosine_similarity(prototype(rows([verb], 8)), old, dim=0) for old in known])
         for verb in VERBS[2:5]
     ]
-    found = learner.similarities(knowledge, learner.read(rows(VERBS[2:5], 8)))
+    coming = learner.read(rows(VERBS[2:5], 8))
+    found = learner.similarities(knowledge, coming.examples, coming.inputs)
     assert found == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("actions", ["reload,reload,reload", "protect,add,protect", [5, 5, 5]])
+def test_the_arithmetic_reported_is_what_training_does(learner, actions):
+    knowledge = teach(learner, learner.start(), VERBS[:2])
+    lesson = learner.lesson(knowledge, learner.read(rows(VERBS[2:4], 20)))
+    with FlopCounterMode(display=False) as counter:
+        learned = learner.learn(knowledge, lesson, parse_actions(actions), seed=0)
+    counts = counter.get_flop_counts()["Global"]
+    assert 2 * learned.arithmetic == counts[torch.ops.aten.mm] + counts[torch.ops.aten.addmm]
 
 
 def test_eight_similarities_are_observed_sorted():
@@ -79,7 +92,7 @@ def test_eight_similarities_are_observed_sorted():
 
 def test_training_leaves_the_global_generator_alone(encoder):
     state = torch.get_rng_state()
-    for recipe in (FAST, PAPER):
+    for recipe in (FAST, TUNED, PAPER):
         learner = learner_for(encoder, recipe)
         teach(learner, learner.start(), VERBS[:2])
     assert torch.get_rng_state().equal(state)
@@ -126,7 +139,7 @@ def test_running_out_of_memory_names_the_settings_to_lower(learner, monkeypatch)
         ("fast", {"steps": 0}, "steps must be .* not 0"),
         ("fast", {"widths": (1, 2)}, "widths"),
         ("fast", {"stpes": 1}, "no setting 'stpes'"),
-        ("fast", {"trainable_layers": 2}, "Use the paper recipe"),
+        ("fast", {"real_share": 2}, "real_share must be 0 to 1"),
         ("paper", {"trainable_layers": 5}, "has only 4 layers"),
     ],
 )

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from synthetic import FAST, PAPER, VERBS, rows, save_encoder
+from synthetic import FAST, PAPER, TUNED, VERBS, rows, save_encoder
 
 from continual_re.task_nets import EncoderError, ModelError, RelationExtractor, undo
 
@@ -23,7 +23,8 @@ def saved(model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "recipe", [FAST, PAPER, replace(PAPER, trainable_layers=1), replace(PAPER, trainable_layers=0)]
+    "recipe",
+    [FAST, TUNED, PAPER, replace(PAPER, trainable_layers=1), replace(PAPER, trainable_layers=0)],
 )
 def test_a_loaded_model_predicts_and_goes_on_learning_like_the_original(tiny, tmp_path, recipe):
     model = RelationExtractor(tiny, recipe, device="cpu")
@@ -111,8 +112,8 @@ def test_a_damaged_model_is_refused_by_name(saved, pattern, damage):
 
 def test_a_newer_format_is_refused(saved):
     manifest = saved / "model.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 2}))
-    with pytest.raises(ModelError, match="format version 2"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 3}))
+    with pytest.raises(ModelError, match="format version 3"):
         RelationExtractor.load(saved)
 
 

@@ -1,0 +1,92 @@
+"""`continual-re benchmark scale`: how `learn` and `predict` grow, to ten times the usual size."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+
+from ..corpora import Example, Stream, by_relation
+from ..task_nets import RelationExtractor, SettingError, TrainingError
+from .commands import Scale
+from .environments import make_env
+from .estimate import seconds_of
+from .parts import Parts
+from .run_folder import write_json
+from .terminal import show_table
+
+
+def scale(settings: Scale) -> None:
+    if settings.factor < 2 or settings.rows < 1:
+        raise SettingError("--factor must be at least 2, and --rows at least 1.")
+    course = make_env(settings.env, encoder=settings.encoder, device=settings.device).course
+    parts, usual = Parts(settings.out, asdict(settings) | {"out": None}), settings.out / "model"
+    model = RelationExtractor.from_knowledge(
+        course.learner.without_cache(), course.learner.start(), 0
+    )
+    learning = parts.get("learn", partial(_learning, model, course.stream, settings.factor, usual))
+    examples = [example for task in course.stream.tasks for example in task.train]
+    predicting = [
+        parts.get(f"predict {rows}", partial(_predicting, usual, examples, rows, settings.device))
+        for rows in (1, settings.rows, settings.rows * settings.factor)
+    ]
+    write_json(settings.out / "scale.json", {"learn": learning, "predict": predicting})
+    for title, rows in (("One learn, in Python", learning), ("The predict command", predicting)):
+        show_table(title, list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _learning(
+    model: RelationExtractor, stream: Stream, factor: int, usual: Path
+) -> list[dict[str, Any]]:
+    """Goes over the tasks `factor` times, each time with other rows under new names.
+
+    The model of the first time is saved as `usual`.
+    """
+    figures = []
+    for turn in range(factor):
+        seconds = []
+        for task in stream.tasks:
+            groups = by_relation(task.train).items()
+            rows = [replace(e, relation=f"{n} {turn}") for n, g in groups for e in g[turn::factor]]
+            seconds.append(seconds_of(partial(model.learn, rows), model.learner.device))
+        figures.append({"relations": len(model.relations), "seconds": median(seconds[-3:])})
+        if turn == 0:
+            model.save(usual)
+    return figures
+
+
+def _predicting(model: Path, examples: list[Example], rows: int, device: str) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "rows.jsonl")
+        with file.open("w") as lines:
+            for each in islice(cycle(examples), rows):
+                print(
+                    json.dumps({"text": each.text, "head": each.head, "tail": each.tail}),
+                    file=lines,
+                )
+        command = [sys.executable, "-m", __package__ or "", "predict", model, file]
+        start = time.perf_counter()
+        with subprocess.Popen([*command, "--device", device], stdout=subprocess.DEVNULL) as process:
+            peak = _peak_megabytes(process)
+        if process.returncode:
+            raise TrainingError(f"`continual-re predict` failed on {rows} rows.")
+    return {"rows": rows, "seconds": time.perf_counter() - start, "peak MB": peak}
+
+
+def _peak_megabytes(process: subprocess.Popen[bytes]) -> int:
+    """Sampled until the process ends."""
+    peak, watched = 0, psutil.Process(process.pid)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, watched.memory_info().rss)
+        time.sleep(0.05)
+    return round(peak / 1e6)

@@ -1,0 +1,100 @@
+"""Frozen linear layers on a CPU, through oneDNN, in floating point or in 8-bit integers.
+
+An int8 layer takes its ranges from `samples` of its input, (tokens, inputs). They are fixed, so
+a token is rounded in the same way whatever else is in its batch.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_FLOAT: Any = torch.ops.mkldnn
+_INTEGER: Any = torch.ops.onednn
+_GELU, _PLAIN = ("gelu", [], "none"), ("none", [], "")
+_USUAL_TOKENS = 1024
+
+# Unseen text strays further than the samples do.
+MARGIN = 1.5
+# A few of a transformer's channels and neurons reach 50 times what the others do, at a few tokens.
+# Sharing their scale would leave the others two bits, so what overflows gets columns of its own.
+OUTLIER_CHANNELS = 8
+NEURON_CEILING = 6.0
+NEURON_STEP, NEURON_ZERO = NEURON_CEILING / 248, 7  # GELU dips to -0.17
+
+
+class Prepacked(nn.Module):
+    """A linear layer with its matrix laid out once, as oneDNN wants it."""
+
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype, gelu: bool) -> None:
+        super().__init__()
+        self.matrix = _FLOAT._reorder_linear_weight(linear.weight.to(dtype), _USUAL_TOKENS)
+        self.bias, self.activation = linear.bias.detach().to(dtype), _GELU if gelu else _PLAIN
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _FLOAT._linear_pointwise(inputs, self.matrix, self.bias, *self.activation)
+
+
+class Int8Product(nn.Module):
+    """`output + weight @ (bytes - resting)`, as `dtype`, or else through GELU and as bytes."""
+
+    def __init__(
+        self, weight: Tensor, resting: Tensor, output: Tensor, dtype: torch.dtype | None
+    ) -> None:
+        """`weight` is overwritten. Its rounding errors vanish at the `resting` input."""
+        super().__init__()
+        scales = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1)).clamp(min=1e-12) / 127
+        rounded = weight.div_(scales[:, None]).round_()
+        bias = output - scales * (rounded @ resting)
+        matrix = _INTEGER.qlinear_prepack(rounded.to(torch.int8), [_USUAL_TOKENS, len(resting)])
+        form = (1.0, 0, dtype, *_PLAIN) if dtype else (NEURON_STEP, NEURON_ZERO, None, *_GELU)
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.arguments = (1.0, 0, matrix, scales, zeros, bias, *form)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return _INTEGER.qlinear_pointwise(inputs, *self.arguments)
+
+
+class Int8Linear(nn.Module):
+    """Rounds each channel of its input to 256 levels, then multiplies."""
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor, samples: Tensor, dtype: torch.dtype | None
+    ) -> None:
+        super().__init__()
+        middle = samples.median(dim=0).values
+        reach = MARGIN * (samples - middle).abs().amax(dim=0).clamp(min=1e-6)
+        far, outliers = reach.topk(OUTLIER_CHANNELS)
+        reach = reach.clamp(reach.quantile(0.9), far[-1])
+        # Two more columns take what an outlier has above its own column's range, and below.
+        beyond = (far - reach[outliers]).clamp(min=1e-3)
+        starts = torch.cat([middle - reach, (middle + reach)[outliers], (middle - reach)[outliers]])
+        steps = torch.cat([2 * reach, beyond, -beyond]) / 255
+        self.outliers, self.scale, self.shift = outliers.repeat(2), 1 / steps, 0.5 - starts / steps
+        resting = torch.cat([torch.full_like(middle, 127.5), torch.zeros(len(self.outliers))])
+        columns = torch.cat([weight, weight[:, self.outliers]], dim=1).mul_(steps)
+        self.product = Int8Product(columns, resting, bias + weight @ middle, dtype)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        columns = torch.cat([inputs, inputs[:, self.outliers]], dim=1).float()
+        torch.addcmul(self.shift, columns, self.scale, out=columns)
+        return self.product(columns.clamp_(0, 255).to(torch.uint8))
+
+
+def int8_feed_forward(
+    up: nn.Linear, down: nn.Linear, samples: Tensor, neurons: Tensor, dtype: torch.dtype
+) -> tuple[Int8Linear, Int8Product]:
+    """Both halves, with GELU and bytes between them. `neurons` are samples of `down`'s input.
+
+    A neuron that passes the ceiling gets copies, each of which starts where the last one stops.
+    """
+    copies = (MARGIN * neurons.amax(dim=0) / NEURON_CEILING).ceil().clamp(min=1).long()
+    source = torch.repeat_interleave(copies)
+    level = torch.arange(len(source)) - (copies.cumsum(dim=0) - copies)[source]
+    mean = neurons.mean(dim=0)
+    resting = NEURON_ZERO + mean[source] * (level == 0) / NEURON_STEP
+    columns = down.weight.index_select(1, source).mul_(NEURON_STEP)
+    return (
+        Int8Linear(up.weight[source], up.bias[source] - NEURON_CEILING * level, samples, None),
+        Int8Product(columns, resting, down.bias + down.weight @ mean, dtype),
+    )

@@ -1,0 +1,21 @@
+import torch
+from synthetic import FAST
+
+from continual_re.task_nets.densities import Densities
+from continual_re.task_nets.replay import Replay
+from continual_re.task_nets.statistics import Statistics
+from continual_re.task_nets.subspace import fit_subspace
+
+
+def test_relations_with_one_mean_are_told_apart_by_their_spread():
+    features = torch.randn(3, 800, 16, generator=torch.Generator().manual_seed(0))
+    for label in range(3):
+        features[label, :, 3 * label : 3 * label + 3] *= 6
+    statistics = Statistics.empty(16).extended(dict(enumerate(features[:, :400])), FAST)
+    subspace = fit_subspace(statistics, 16, None, torch.device("cpu"))
+    replay, means = Replay.of(statistics, subspace), subspace.project(statistics.means)
+    densities, unseen = Densities.of(statistics, replay, means), subspace.project(features[:, 400:])
+    for label in range(3):
+        assert (densities.scores(unseen[label]).argmax(dim=1) == label).float().mean() > 0.9
+    kept = densities.kept([0, 2, 3]).scores(unseen[0])
+    torch.testing.assert_close(kept, densities.scores(unseen[0])[:, [0, 2]])

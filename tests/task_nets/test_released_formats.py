@@ -1,0 +1,28 @@
+"""Models written by earlier releases, each beside the answers that it gave then."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from synthetic import VERBS, rows
+
+from continual_re.task_nets import IncreProtoNet, RelationExtractor
+
+RELEASED = Path(__file__).parent.parent / "released"
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("format-*/*")), ids=lambda path: path.name)
+def test_a_released_model_answers_as_it_did_and_goes_on_learning(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("CONTINUAL_RE_PRECISION", "float32")
+    method = IncreProtoNet if folder.name == "increprotonet" else RelationExtractor
+    copy = shutil.copytree(folder, tmp_path / "model")
+    model = method.load(copy, "cpu", RELEASED / "encoder")
+    expected = json.loads((folder / "answers.json").read_text())
+    answers = model.predict(rows(VERBS[:4], 3, seed=1))
+    assert [each["relation"] for each in answers] == [relation for relation, _ in expected]
+    scores = [score for _, score in expected]
+    assert [each["score"] for each in answers] == pytest.approx(scores, abs=0.001)
+    model.learn(rows(VERBS[4:6], 20))
+    model.save(copy)
+    assert method.load(copy).relations == tuple(VERBS[:6])
