@@ -100,11 +100,12 @@ def connected(address: str | None, device: str) -> Iterator[Cluster | None]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         import ray
+        from ray.exceptions import RayError
     except ImportError:
         raise SettingError('--ray needs Ray: pip install "continual-re[ray]".') from None
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
+    except (ConnectionError, ValueError, RayError) as error:
         cause = str(error).strip().splitlines()[0]
         raise SettingError(f"Cannot reach a Ray cluster at {address}: {cause}") from None
     try:

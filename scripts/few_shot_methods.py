@@ -10,9 +10,9 @@ from torch.nn import functional
 
 from ..task_nets import Learner, ProtoSettings
 from ..task_nets.proto_networks import InstanceEncoder, MergedPrototypes, distances
-from ..task_nets.proto_training import class_means, cosine_logits, train_base, train_meta
+from ..task_nets.proto_training import class_means, cosine_logits, phase_one, train_meta
 from ..task_nets.rows import Rows
-from ..task_nets.token_layers import BertTokens, embedded
+from ..task_nets.token_layers import BertTokens
 from ..task_nets.tokenization import Sentence
 from .few_shot_protocol import Layout, Method, Stage, score
 
@@ -56,15 +56,9 @@ class BaseModel:
         self.device, self.train = tokens.featurizer.device, layout.train.flatten().tolist()
         self.labels = torch.arange(len(layout.train)).repeat_interleave(layout.train.shape[1])
         tokens.stack = tokens.featurizer.trainable_stack()  # from the pretrained weights
-        training = [sentences[row] for row in self.train]
-        self.encoder, self.learned = train_base(
-            tokens, training, self.labels, settings, self._generator(), cosine
+        self.encoder, self.learned, self.sentences, self.points = phase_one(
+            tokens, sentences, self.train, self.labels, settings, self._generator(), cosine
         )
-        self.sentences = embedded(tokens, sentences, self.device)
-        self.points = self.encoder.embed(self.sentences)
-        if not cosine:
-            self.encoder.fit_sphere(self.points[self.train])
-            self.points, self.learned = map(self.encoder.on_sphere, (self.points, self.learned))
         self.means = class_means(self.points[self.train], self.labels)
 
     def nearest(self, prototypes: Tensor) -> Method:

@@ -113,9 +113,10 @@ def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) ->
         sharing = 1 if settings.ray or course.learner.device.type != "cpu" else settings.n_envs
         passes = (rounds + min(rounds, len(env.seeds))) * sharing + 1 + len(FIXED_POLICIES)
     each = pass_seconds(course, seed)
-    if each * passes >= ESTIMATE_FROM_SECONDS:
+    total = each * passes + len(course) * course.preparation_seconds  # only task 1's so far
+    if total >= ESTIMATE_FROM_SECONDS:
         detail = f" ({passes} passes of {duration(each)})" if passes > 1 and each >= 120 else ""
-        say(f"Estimate for the whole run on this hardware: {duration(each * passes)}{detail}.")
+        say(f"Estimate for the whole run on this hardware: {duration(total)}{detail}.")
 
 
 def _one_pass(course: Course, policy: str, seed: int, folder: Path, bars: Progress) -> Outcome:

@@ -16,7 +16,7 @@ from .hardware import pick_device
 from .model import Model
 from .model_folder import Version
 from .proto_networks import InstanceEncoder, MergedPrototypes
-from .proto_training import ProtoSettings, class_means, train_base, train_meta
+from .proto_training import ProtoSettings, class_means, phase_one, train_meta
 from .rows import label_numbers
 from .serialization import within
 from .token_layers import BertTokens, TokenLayer, WordTokens, embedded
@@ -108,10 +108,10 @@ class IncreProtoNet(Model):
         self, relations: tuple[str, ...], sentences: list[Sentence], labels: Tensor
     ) -> ProtoKnowledge:
         generator = torch.Generator(self.device).manual_seed(self.seed)
-        base, _ = train_base(self.tokens, sentences, labels, self.settings, generator)
-        sentences = embedded(self.tokens, sentences, self.device)
-        base.fit_sphere(points := base.embed(sentences))
-        points = base.on_sphere(points)
+        everything = list(range(len(sentences)))
+        base, _, sentences, points = phase_one(
+            self.tokens, sentences, everything, labels, self.settings, generator
+        )
         meta = train_meta(base, sentences, points, labels, self.settings, generator)
         prototypes, rows = class_means(points, labels), labels.bincount().to(self.device)
         return ProtoKnowledge(base, meta, relations, len(relations), prototypes, rows)

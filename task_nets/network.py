@@ -24,8 +24,10 @@ from .training import Rates
 # The discriminant's weight beside the funnel's scores. Training gives it half of this, which
 # leaves the funnel more mistakes to learn from.
 DISCRIMINANT_WEIGHT = 0.1
-# Their sum is about twice too sure of itself, and the densities add to that again.
-BLEND_TEMPERATURE, DENSITY_TEMPERATURE = 2.0, 1.5
+# Their sum is about twice too sure of itself.
+BLEND_TEMPERATURE = 2.0
+# The densities make it surer again, and favour large relations as the funnel does.
+DENSITY_TEMPERATURE, DENSITY_HEAD_START = 3.0, 0.5
 SCORING_ROWS = 1024
 
 
@@ -162,10 +164,12 @@ class TaskNetwork:
         if self.prototypes and self.prototypes.small.all():
             return batch.prototypes
         scores = self.logits(batch.coordinates) / BLEND_TEMPERATURE
+        scores += self.classifier.head_starts
         if self.densities:
             scores[:, : batch.densities.shape[1]] += batch.densities
-            scores /= DENSITY_TEMPERATURE
-        scores += self.classifier.head_starts
+            scores = (
+                scores + DENSITY_HEAD_START * self.classifier.head_starts
+            ) / DENSITY_TEMPERATURE
         return self.prototypes.merged(batch.prototypes, scores) if self.prototypes else scores
 
     def _in_batches(

@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ from .hardware import send
 from .proto_networks import InstanceEncoder, MergedPrototypes, distances, triplet_loss
 from .sentence_training import shuffled_batches
 from .stack import longest_first
-from .token_layers import BertTokens, TokenLayer
+from .token_layers import BertTokens, TokenLayer, embedded
 from .tokenization import Sentence
 from .training import descend
 
@@ -62,13 +63,42 @@ def class_means(points: Tensor, labels: Tensor) -> Tensor:
     return members @ points / members.sum(dim=1, keepdim=True)
 
 
-def train_base(
+class PhaseOne(NamedTuple):
+    """The base network and its prototypes, and each sentence's token vectors and embedding."""
+
+    encoder: InstanceEncoder
+    prototypes: Tensor
+    sentences: list[Sentence]
+    points: Tensor
+
+
+def phase_one(
+    tokens: TokenLayer,
+    sentences: Sequence[Sentence],
+    training: list[int],
+    labels: Tensor,
+    settings: ProtoSettings,
+    generator: torch.Generator,
+    cosine: bool = False,
+) -> PhaseOne:
+    """Train on the sentences numbered in `training`, which have the `labels`; embed them all."""
+    chosen = [sentences[row] for row in training]
+    encoder, prototypes = _train_base(tokens, chosen, labels, settings, generator, cosine)
+    vectors = embedded(tokens, sentences, generator.device)
+    points = encoder.embed(vectors)
+    if not cosine:
+        encoder.fit_sphere(points[training])
+        points, prototypes = encoder.on_sphere(points), encoder.on_sphere(prototypes)
+    return PhaseOne(encoder, prototypes, vectors, points)
+
+
+def _train_base(
     tokens: TokenLayer,
     sentences: Sequence[Sentence],
     labels: Tensor,
     settings: ProtoSettings,
     generator: torch.Generator,
-    cosine: bool = False,
+    cosine: bool,
 ) -> tuple[InstanceEncoder, Tensor]:
     """Phase one: Eq. 4 with the prototype loss. It trains `tokens` too.
 

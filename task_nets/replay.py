@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from .statistics import Statistics
@@ -73,7 +74,10 @@ class Replay:
         chosen = torch.searchsorted(
             self.shares, torch.rand(shape, generator=generator, device=device)
         )
-        centres = self.centroids[torch.arange(shape[0], device=device)[:, None], chosen]
+        chosen += self.centroids.shape[1] * torch.arange(shape[0], device=device)[:, None]
+        centres = functional.embedding(chosen, self.centroids.flatten(0, 1))
         along = torch.randn(*shape, self.directions.shape[1], generator=generator, device=device)
         shared = torch.randint(len(self.noise), shape, generator=generator, device=device)
-        return torch.baddbmm(centres + self.noise[shared], along, self.directions)
+        return centres.add_(functional.embedding(shared, self.noise)).baddbmm_(
+            along, self.directions
+        )

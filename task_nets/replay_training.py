@@ -37,9 +37,10 @@ def train_with_replay(
     def draw() -> Tensor:
         rows = replay.sample(each, generator)
         which, whether = torch.rand(2, len(new), each, generator=generator, device=device)
-        picked = pool[starts + (which * sizes).long().minimum(sizes - 1)]
-        rows[places] = torch.where(whether[..., None] < recipe.real_share, picked, rows[places])
-        return rows.flatten(0, 1)
+        picked = functional.embedding(starts + (which * sizes).long().minimum(sizes - 1), pool)
+        drawn = rows.index_select(0, places)
+        mixed = torch.where(whether[..., None] < recipe.real_share, picked, drawn)
+        return rows.index_copy_(0, places, mixed).flatten(0, 1)
 
     def loss_of(rows: Tensor) -> Tensor:
         logits = network.logits(rows, DISCRIMINANT_WEIGHT / 2)

@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -36,6 +37,8 @@ def address(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as short_path:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
+        patch.setenv("RAY_AUTH_MODE", "token")
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"]
         command += [f"--port={port}", "--node-ip-address=127.0.0.1", "--num-cpus=2"]
         command += ["--include-dashboard=false", "--disable-usage-stats", "--no-monitor"]
@@ -50,7 +53,7 @@ def address(tmp_path_factory):
             yield f"127.0.0.1:{port}"
             assert list(home.glob("cache/features/*.safetensors"))
         finally:
-            for process in [*head.children(recursive=True), head]:
+            for process in [*head.children(recursive=True), head] if head.poll() is None else []:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             head.wait()
