@@ -76,7 +76,10 @@ class Int8Linear(nn.Module):
         self.product = Int8Product(columns, resting, bias + weight @ middle, dtype)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        columns = torch.cat([inputs, inputs[:, self.outliers]], dim=1).float()
+        width = inputs.shape[1]
+        columns = torch.empty(len(inputs), len(self.scale))
+        columns[:, :width] = inputs
+        columns[:, width:] = inputs.index_select(1, self.outliers)
         torch.addcmul(self.shift, columns, self.scale, out=columns)
         return self.product(columns.clamp_(0, 255).to(torch.uint8))
 

@@ -109,7 +109,8 @@ class Stack(nn.Module):
     def _begin(
         self, sentences: Sequence[Sentence], generator: torch.Generator | None
     ) -> tuple[Tensor, Packing]:
-        packing = Packing.of([len(sentence.tokens) for sentence in sentences], self.device)
+        lengths = [len(sentence.tokens) for sentence in sentences]
+        packing = Packing.of(lengths, self.device, training=generator is not None)
         tokens = send(torch.cat([sentence.tokens for sentence in sentences]), self.device)
         if self.embeddings is not None:
             tokens = self.embeddings(tokens, packing, generator)

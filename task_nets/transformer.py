@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from .hardware import send
 
-# On a CPU, attention pads a sentence to at most this many times its length. A GPU prefers one
-# large kernel to several small ones.
+# In training on a CPU, attention pads a sentence to at most this many times its length, and in
+# inference not at all. A GPU prefers one large kernel to several small ones.
 CPU_PADDING = 1.5
 
 
@@ -29,12 +29,18 @@ class Packing:
     packed: Tensor
     masks: list[Tensor]
 
+    @property
+    def exact(self) -> bool:
+        """Whether no cell is padding."""
+        return len(self.padded) == len(self.packed)
+
     @classmethod
-    def of(cls, lengths: Sequence[int], device: torch.device) -> "Packing":
+    def of(cls, lengths: Sequence[int], device: torch.device, training: bool = False) -> "Packing":
         """Lay out sentences, best given longest first. Nothing here waits for the device."""
         groups: list[list[int]] = []
+        slack = CPU_PADDING if training else 1
         for length in lengths:
-            if groups and (device.type != "cpu" or length * CPU_PADDING >= groups[-1][0]):
+            if groups and (device.type != "cpu" or length * slack >= groups[-1][0]):
                 groups[-1].append(length)
             else:
                 groups.append([length])
@@ -127,27 +133,34 @@ class EncoderLayer(nn.Module):
         wanted: Tensor | None = None,
     ) -> Tensor:
         """(tokens, width) -> the same, or only the `wanted` tokens."""
-        cells = self.linear["projection"](states).index_select(0, packing.padded)
-        sizes = [mask.numel() for mask in packing.masks]
-        groups = zip(cells.split(sizes), packing.masks, strict=True)
-        mixed = torch.cat([self._attend(group, mask, generator) for group, mask in groups])
-        if wanted is None:
+        cells, exact = self.linear["projection"](states), packing.exact
+        cells = cells if exact else cells.index_select(0, packing.padded)
+        groups = zip(cells.split([m.numel() for m in packing.masks]), packing.masks, strict=True)
+        mixed = torch.cat([self._attend(group, mask, exact, generator) for group, mask in groups])
+        if wanted is not None:
+            mixed = mixed.index_select(0, packing.packed[wanted])
+            states = states.index_select(0, wanted)
+        elif not exact:
             mixed = mixed.index_select(0, packing.packed)
-        else:
-            mixed, states = mixed[packing.packed[wanted]], states[wanted]
         states = states + dropout(self.linear["output"](mixed), self.rate, generator)
         states = normalize(self.attention_norm, states)
         change = self.linear["down"](self.activation(self.linear["up"](states)))
         return normalize(self.output_norm, states + dropout(change, self.rate, generator))
 
-    def _attend(self, cells: Tensor, mask: Tensor, generator: torch.Generator | None) -> Tensor:
-        shape = (len(mask), mask.shape[-1], 3, self.heads, -1)
-        query, key, value = cells.view(shape).permute(2, 0, 3, 1, 4)
-        # The fused kernel is no faster on a CPU, and its dropout draws from the global generator.
-        if generator is None and cells.is_cuda:
-            mixed = functional.scaled_dot_product_attention(query, key, value, mask)
+    def _attend(
+        self, cells: Tensor, mask: Tensor, exact: bool, generator: torch.Generator | None
+    ) -> Tensor:
+        parts = cells.view(len(mask), mask.shape[-1], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        # The fused kernel is slow in a CPU's bf16, and its dropout draws from the global generator.
+        if generator is None and (cells.is_cuda or cells.dtype == torch.float32):
+            query, key, value = parts
+            mixed = functional.scaled_dot_product_attention(
+                query, key, value, None if exact else mask
+            )
         else:
-            scores = (query * query.shape[-1] ** -0.5) @ key.transpose(-1, -2)
-            weights = torch.where(mask, scores, -math.inf).softmax(dim=-1)
+            query, key, value = parts.contiguous()
+            scores = (query @ key.mT).float().mul_(query.shape[-1] ** -0.5)
+            scores = scores if exact else scores.masked_fill_(~mask, -math.inf)
+            weights = scores.softmax(dim=-1).to(value.dtype)
             mixed = dropout(weights, self.attention_rate, generator) @ value
         return mixed.transpose(1, 2).reshape(len(cells), -1)
