@@ -250,6 +250,10 @@ class Updates:
     """The environment whose tasks are learned."""
     batches: Path | None = None
     """Also learn this file, such as SemEval's training set, in four batches and in one."""
+    only_batches: bool = False
+    """Measure nothing else."""
+    recipe: RecipeName = "fast"
+    """fast freezes BERT, tuned trains its top layers, and paper all of it."""
     encoder: str | None = None
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
     device: str = "auto"

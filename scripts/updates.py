@@ -14,7 +14,7 @@ from typing import Any
 from ..agents import run_pass
 from ..corpora import Example, Task, by_relation, hold_out, is_negative, read_examples
 from ..envs import Course
-from ..task_nets import Learner, RelationExtractor, TrainingError
+from ..task_nets import Learner, RelationExtractor, SettingError, TrainingError
 from ..task_nets.extractor import evaluation_of
 from .commands import Updates
 from .environments import encode, make_env
@@ -27,17 +27,21 @@ SHOTS, DRAWS, BATCHES = 5, 3, 4
 
 
 def updates(settings: Updates) -> None:
-    course = make_env(settings.env, encoder=settings.encoder, device=settings.device).course
-    parts = Parts(settings.out, asdict(settings) | {"out": None})
-    with progress_bars() as bars:
-        encode(course, bars)
+    if settings.only_batches and not settings.batches:
+        raise SettingError("--only-batches goes with --batches.")
+    options = {"encoder": settings.encoder, "recipe": settings.recipe, "device": settings.device}
+    course = make_env(settings.env, **options).course
+    parts = Parts(settings.out, asdict(settings) | {"out": None, "only_batches": None})
     figures: dict[str, float] = {}
     if settings.batches:
         rows = list(read_examples(settings.batches))
         figures |= parts.get("batches", partial(_in_batches, course.learner, rows))
-    figures |= parts.get("one row first", partial(_one_row_first, course))
-    figures |= parts.get("five rows", partial(_five_rows, course))
-    figures |= parts.get("processes", partial(_in_processes, course))
+    if not settings.only_batches:
+        with progress_bars() as bars:
+            encode(course, bars)
+        figures |= parts.get("one row first", partial(_one_row_first, course))
+        figures |= parts.get("five rows", partial(_five_rows, course))
+        figures |= parts.get("processes", partial(_in_processes, course))
     write_json(settings.out / "updates.json", figures)
     show_table("Updates", ("figure", "value"), [(k, f"{v:.2f}") for k, v in figures.items()])
 
@@ -91,7 +95,8 @@ def _in_processes(course: Course) -> dict[str, float]:
         folder, file = Path(scratch, "model"), Path(scratch, "task.jsonl")
         for number, task in enumerate(tasks):
             _write(file, task)
-            new = ["--new", "--encoder", learner.encoder.name] if number == 0 else []
+            new = ["--new", "--encoder", learner.encoder.name, "--recipe", learner.recipe.name]
+            new = new if number == 0 else []
             command = ["learn", str(folder), str(file), "--device", str(learner.device), *new]
             if subprocess.run([sys.executable, "-m", __package__ or "", *command]).returncode:
                 raise TrainingError(f"`continual-re learn` failed on task {number + 1}.")

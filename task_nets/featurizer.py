@@ -14,7 +14,14 @@ from .cache import Entry, FeatureCache
 from .encoder import Encoder
 from .errors import SettingError
 from .freezing import frozen_layers
-from .hardware import Precision, compute_dtype, dtype_of, memory_advice, pick_precision
+from .hardware import (
+    Precision,
+    compute_dtype,
+    dtype_of,
+    memory_advice,
+    pick_precision,
+    side_by_side,
+)
 from .pooling import TUNED_PARTS, part_count, pooled_layers, standardize
 from .probes import PROBES
 from .recipe import Recipe
@@ -100,24 +107,28 @@ class Featurizer:
         if self.depth == 0:
             return list(sentences)
         features = torch.empty(len(sentences), self.width - self.tuned_width, dtype=torch.float16)
-        encoded = list(sentences)
-        with torch.no_grad(), memory_advice("max_tokens or n_envs"):
-            for indices in length_batches(sentences, self.device):
-                batch = [sentences[i] for i in indices]
-                if not self.pools and not self.tuned_width:
-                    for index, states in zip(indices, self._stack.states(batch), strict=True):
-                        encoded[index] = replace(sentences[index], tokens=states.cpu())
-                    continue
-                parts, packed = self._stack.pooled_and_states(batch, self.frozen)
-                parts = parts if self.markers else standardize(parts, self._centre)
+        encoded, stack, pooling = list(sentences), self._stack, self.pools or self.tuned_width
+        centre = self._centre if pooling and not self.markers else None
+
+        def run(indices: list[int]) -> None:
+            batch = [sentences[index] for index in indices]
+            if pooling:
+                parts, packed = stack.pooled_and_states(batch, self.frozen)
+                parts = parts if centre is None else standardize(parts, centre)
                 features[indices] = parts.flatten(1).half().cpu()
-                if self.tuned_width:
-                    states = packed.cpu().split([len(sentence.tokens) for sentence in batch])
-                    for index, each in zip(indices, states, strict=True):
-                        tokens = each if self.frozen else sentences[index].tokens
-                        encoded[index] = replace(
-                            sentences[index], tokens=tokens, features=features[index]
-                        )
+            else:
+                packed = torch.cat(stack.states(batch))
+            if not self.pools:
+                states = packed.cpu().split([len(sentence.tokens) for sentence in batch])
+                for index, sentence, each in zip(indices, batch, states, strict=True):
+                    encoded[index] = replace(
+                        sentence,
+                        tokens=each if self.frozen else sentence.tokens,
+                        features=features[index] if pooling else None,
+                    )
+
+        with memory_advice("max_tokens or n_envs"):
+            side_by_side(run, list(length_batches(sentences, self.device)), self.device)
         return features if self.pools else encoded
 
     def read(

@@ -1,14 +1,17 @@
 """Which device to compute on, and at which precision."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Literal, cast, get_args
+from typing import Literal, TypeVar, cast, get_args
 
 import torch
 
 from .errors import SettingError, TrainingError
 
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 Precision = Literal["int8", "bfloat16", "float32"]
 PRECISION_VARIABLE = "CONTINUAL_RE_PRECISION"
 # In a narrower encoder, rounding the inputs takes as long as int8 products save.
@@ -79,6 +82,30 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     if device.type == "cuda" and not tensor.is_cuda:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor
+
+
+def side_by_side(
+    work: Callable[[Batch], Result], batches: Sequence[Batch], device: torch.device
+) -> list[Result]:
+    """`work` on each batch, without gradients.
+
+    A CPU's threads take a batch each if there are enough. Sharing one leaves them waiting for
+    each other at every small operation.
+    """
+    threads = torch.get_num_threads()
+
+    def run(batch: Batch) -> Result:
+        with torch.no_grad():
+            return work(batch)
+
+    if device.type != "cpu" or not 1 < threads <= len(batches):
+        return [run(batch) for batch in batches]
+    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        return list(pool.map(run, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)  # the pool's setting would be later threads' default
 
 
 @contextmanager

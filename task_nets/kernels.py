@@ -13,6 +13,8 @@ _FLOAT: Any = torch.ops.mkldnn
 _INTEGER: Any = torch.ops.onednn
 _GELU, _PLAIN = ("gelu", [], "none"), ("none", [], "")
 _USUAL_TOKENS = 1024
+# oneDNN's kernels take so many columns at a time, and a remainder is slow.
+KERNEL_WIDTH = 64
 
 # Unseen text strays further than the samples do.
 MARGIN = 1.5
@@ -92,6 +94,7 @@ def int8_feed_forward(
     A neuron that passes the ceiling gets copies, each of which starts where the last one stops.
     """
     copies = (MARGIN * neurons.amax(dim=0) / NEURON_CEILING).ceil().clamp(min=1).long()
+    copies[neurons.amax(dim=0).topk(-int(copies.sum()) % KERNEL_WIDTH).indices] += 1
     source = torch.repeat_interleave(copies)
     level = torch.arange(len(source)) - (copies.cumsum(dim=0) - copies)[source]
     mean = neurons.mean(dim=0)

@@ -14,7 +14,7 @@ from .classifier import Classifier
 from .densities import Densities
 from .featurizer import Featurizer, Inputs
 from .funnel import Funnel
-from .hardware import autocast, send
+from .hardware import autocast, send, side_by_side
 from .prototypes import Prototypes
 from .recipe import Recipe
 from .stack import Stack, length_batches
@@ -178,11 +178,15 @@ class TaskNetwork:
         """Each of `compute`'s results, for all the rows in their order."""
         if isinstance(inputs, list):
             numbers = list(length_batches(inputs, self.device))
-            batches = ([inputs[index] for index in batch] for batch in numbers)
+            batches = [[inputs[index] for index in batch] for batch in numbers]
             order = send(torch.tensor(list(chain(*numbers))).argsort(), self.device)
         else:
             starts, order = range(0, len(inputs), SCORING_ROWS), slice(None)
-            batches = (inputs[start : start + SCORING_ROWS] for start in starts)
-        with torch.no_grad(), autocast(self.device):
-            results = [compute(batch) for batch in batches]
+            batches = [inputs[start : start + SCORING_ROWS] for start in starts]
+
+        def run(batch: Any) -> Sequence[Tensor]:
+            with autocast(self.device):
+                return compute(batch)
+
+        results = side_by_side(run, batches, self.device)
         return [torch.cat(parts)[order] for parts in zip(*results, strict=True)]

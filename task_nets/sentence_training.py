@@ -31,7 +31,8 @@ def train_on_rows(
         return functional.cross_entropy(logits, send(labels[batch], network.device))
 
     batches = shuffled_batches(len(labels), epochs, recipe.batch_size, generator)
-    matrices = network.stack.matrices() if network.stack else ()
+    matrices = [p for p in network.funnel.parameters() if p.dim() == 2 and p.requires_grad]
+    matrices += network.stack.matrices() if network.stack else []
     loss = descend(network.rates(recipe), batches, loss_of, matrices=matrices)
     tokens = 0 if isinstance(inputs, Tensor) else sum(len(each.tokens) for each in inputs)
     return Effort(loss, epochs * network.arithmetic(len(labels), tokens))

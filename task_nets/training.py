@@ -1,8 +1,8 @@
 """The one training loop."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -34,15 +34,17 @@ def descend(
 
     `matrices` are the large parameters among them, which every batch uses under autocast.
     """
-    device = rates[0][0][0].device
+    device, large = rates[0][0][0].device, set(matrices)
     total, steps = torch.zeros((), device=device), 0
+    groups = [{"params": [p for p in group if p not in large]} for group, _ in rates]
+    optimizer = torch.optim.Adam(groups, fused=True)
+    settings = zip(optimizer.param_groups, rates, strict=True)
+    owners = {p: own for own, (group, _) in settings for p in group if p in large}
     with (
         memory_advice("batch_size, trainable_layers, max_tokens or n_envs"),
         torch.enable_grad(),
-        _rounded(matrices) as masters,
+        _stepped_in_backward(owners),
     ):
-        groups = [{"params": [masters.get(p, p) for p in group]} for group, _ in rates]
-        optimizer = torch.optim.Adam(groups, fused=True)
         for batch in batches:
             for group, (_, rate) in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * schedule(steps)
@@ -51,8 +53,6 @@ def descend(
             loss.backward()
             optimizer.step()
             optimizer.zero_grad()
-            for matrix, master in masters.items():
-                matrix.data.copy_(master)
             total, steps = total + loss.detach(), steps + 1
     if not total.isfinite():
         raise TrainingError("The loss is no longer a number (NaN). Lower learning_rate.")
@@ -65,23 +65,29 @@ def rise_and_fall(steps: int) -> Callable[[int], float]:
 
 
 @contextmanager
-def _rounded(matrices: Sequence[Tensor]) -> Iterator[dict[Tensor, Tensor]]:
-    """Hold each matrix at the device's precision, and yield its fp32 master, which Adam moves.
+def _stepped_in_backward(groups: Mapping[nn.Parameter, dict[str, Any]]) -> Iterator[None]:
+    """Hold each matrix at the device's precision, and have Adam move an fp32 master of it, at the
+    rate of its group, as soon as its gradient is there.
 
-    Autocast would allocate both casts anew in every step, a seventh of a CPU's time for BERT.
+    So each passes through the processor's cache once, and no gradients pile up. Autocast and one
+    large step would spend a quarter of a CPU's time for BERT on moving them about.
     """
-    masters = {matrix: matrix.detach() for matrix in matrices}
-    buffers = {matrix: torch.empty_like(matrix) for matrix in matrices}
+    largest = max(groups, key=Tensor.numel, default=torch.zeros(0))
+    scratch, optimizers = largest.new_empty(largest.numel()), {}
 
-    def hand_over(matrix: Tensor) -> None:
-        gradient, buffer, matrix.grad = matrix.grad, buffers[matrix], None
-        assert gradient is not None
-        sparse = gradient.is_sparse
-        masters[matrix].grad = buffer.zero_().add_(gradient) if sparse else buffer.copy_(gradient)
+    def step(matrix: Any) -> None:
+        gradient, matrix.grad = matrix.grad, None
+        (own,) = optimizers[matrix].param_groups
+        (master,), own["lr"] = own["params"], groups[matrix]["lr"]
+        dense = scratch[: master.numel()].view_as(master)
+        master.grad = dense.zero_().add_(gradient) if gradient.is_sparse else dense.copy_(gradient)
+        optimizers[matrix].step()
+        matrix.data.copy_(master)
 
     with ExitStack() as undo:
-        for matrix, master in masters.items():
-            undo.callback(setattr, matrix, "data", master)
+        for matrix in groups:
+            optimizers[matrix] = torch.optim.Adam([matrix.detach()], fused=True)
+            undo.callback(setattr, matrix, "data", matrix.data)
             matrix.data = matrix.data.to(compute_dtype(matrix.device))
-            undo.enter_context(matrix.register_post_accumulate_grad_hook(hand_over))
-        yield masters
+            undo.enter_context(matrix.register_post_accumulate_grad_hook(step))
+        yield

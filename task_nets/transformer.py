@@ -142,10 +142,12 @@ class EncoderLayer(nn.Module):
             states = states.index_select(0, wanted)
         elif not exact:
             mixed = mixed.index_select(0, packing.packed)
-        states = states + dropout(self.linear["output"](mixed), self.rate, generator)
+        states = dropout(self.linear["output"](mixed), self.rate, generator).to(states).add_(states)
         states = normalize(self.attention_norm, states)
         change = self.linear["down"](self.activation(self.linear["up"](states)))
-        return normalize(self.output_norm, states + dropout(change, self.rate, generator))
+        return normalize(
+            self.output_norm, dropout(change, self.rate, generator).to(states).add_(states)
+        )
 
     def _attend(
         self, cells: Tensor, mask: Tensor, exact: bool, generator: torch.Generator | None

@@ -1,5 +1,9 @@
 import csv
 import json
+import os
+import subprocess
+import sys
+import time
 
 import pytest
 import synthetic
@@ -69,6 +73,22 @@ def test_an_interrupted_benchmark_goes_on_to_the_same_result(benchmark, monkeypa
     assert scores(benchmark(*options)) == scores(unbroken)
     assert len(calls) == 2 * 5 + 1
     assert benchmark(*options, "--episodes", "4") == 1
+
+
+def test_a_killed_benchmark_goes_on_to_the_same_result(tiny, tmp_path):
+    def table(out):
+        assert main([*command, str(tmp_path / out)]) == 0
+        return (tmp_path / out / "demo-policies.csv").read_text()
+
+    command = ["benchmark", "continual", "--corpora", "demo", "--studies", "agent", "--runs", "1"]
+    command += ["--encoder", tiny, *FAST_OPTIONS, "steps=3", "--episodes", "10", "--out"]
+    program = [sys.executable, "-m", "continual_re.scripts", *command, tmp_path / "killed"]
+    with subprocess.Popen(program, env=os.environ | {"OMP_NUM_THREADS": "1"}) as process:
+        while not (tmp_path / "killed/demo-run-100/agent.zip").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.kill()
+    assert table("killed") == table("unbroken")
 
 
 def test_searches_and_their_rivals_never_score_test_rows(benchmark, monkeypatch):

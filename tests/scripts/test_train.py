@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import signal
@@ -144,6 +145,27 @@ def test_a_long_pass_is_estimated_and_resumes_from_its_last_task(
 def test_episodes_round_up_to_the_subprocesses(command, results):
     assert main(command("--algo", "dqn", "--episodes", "3", "--n-envs", "2")) == 0
     assert len(results()["episode_rewards"]) == 4
+
+
+@pytest.mark.parametrize("fault", ["NaN", "No space left"])
+def test_a_fault_ends_in_a_short_message_and_the_run_can_be_made_again(
+    command, results, tmp_path, monkeypatch, capsys, fault
+):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def fill_the_disk(bar):
+        patch.setattr(os, "fsync", full)
+        return True
+
+    recipe = [*FAST_OPTIONS, *["learning_rate=1e30"] * (fault == "NaN")]
+    with monkeypatch.context() as patch:
+        patch.setattr(search.Bar, "_on_step", fill_the_disk)
+        assert main(command("--episodes", "2", recipe=recipe)) == 1
+    assert fault in capsys.readouterr().err.splitlines()[-1]
+    assert set(os.listdir(tmp_path / "run")) <= {".lock", "run.json", "tensorboard"}
+    assert main(command("--episodes", "2", "--overwrite" if fault == "NaN" else "--resume")) == 0
+    assert len(results()["episode_rewards"]) == 2
 
 
 def test_a_dead_worker_ends_in_a_short_message(command, monkeypatch, capsys):

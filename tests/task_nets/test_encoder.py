@@ -92,3 +92,14 @@ def test_the_digest_follows_the_weights_and_not_the_folder(encoder, tmp_path):
 def test_a_missing_folder_is_not_taken_for_a_hub_name(tmp_path):
     with pytest.raises(EncoderError, match="no encoder folder"):
         load_encoder(tmp_path / "gone")
+
+
+def test_threads_that_take_a_batch_each_give_the_same_features(encoder):
+    examples, reader = rows(["met", "saw"], 300), featurizer(encoder, FAST)
+    alone = reader.read(examples)
+    torch.set_num_threads(2)
+    try:
+        assert reader.read(examples).equal(alone)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
