@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from ..task_nets import TrainingError
 
-RESTARTS = 3
+DEATHS = 3
 # The name of one of `_Host`'s methods, then its arguments.
 Call = tuple[Any, ...]
 
@@ -52,14 +52,17 @@ class _Worker:
         self.pending.append(getattr(self.actor, call[0]).remote(*call[1:]))
 
     def receive(self) -> Any:
-        for _ in range(RESTARTS):
+        for death in range(1, DEATHS + 1):
             with suppress(RayActorError):
                 return self._result()
+            if death == DEATHS:
+                break
+            calls = (*self.journal, self.call)
             self._spawn()
-            for call in (*self.journal, self.call):
+            for call in calls:
                 self.send(*call)
         raise TrainingError(
-            f"A Ray worker died {RESTARTS} times in one step; if it ran out of memory, lower "
+            f"A Ray worker died {DEATHS} times in one step; if it ran out of memory, lower "
             "--n-envs. --resume goes on from the last finished episode."
         )
 

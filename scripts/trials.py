@@ -148,7 +148,10 @@ def _played(course: Course, trial: Trial, policy: Policy) -> Result:
     result["seconds"] = time.perf_counter() - start
     result |= {"actions": record.actions, "observations": record.observations}
     if trial.split == "test" and not trial.variant:
-        prototypes = functional.normalize(course.learner.prototypes(knowledge))
+        # Beside closed-form scores, the funnel's output need not tell easy relations apart.
+        densities = knowledge.network.densities
+        prototypes = densities.means if densities else course.learner.prototypes(knowledge)
+        prototypes = functional.normalize(prototypes)
         closeness = (prototypes @ prototypes.T).fill_diagonal_(-1).amax(dim=1).tolist()
         accuracies = _means(*course.marks(knowledge, "test"))
         result["relations"] = list(zip(tasks, closeness, accuracies, strict=True))

@@ -37,6 +37,7 @@ def address(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as short_path:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
+        patch.setenv("RAY_worker_niceness", "0")  # or a busy machine starves the workers
         patch.setenv("RAY_AUTH_MODE", "token")
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"]
@@ -65,6 +66,7 @@ def test_a_search_on_ray_survives_a_killed_worker_and_equals_one_on_this_machine
     def scores(out, *options):
         command = ["train", "--data", *files, "--encoder", str(encoder), *FAST_OPTIONS]
         command += ["reward=paper", "--n-envs", "2", "--episodes", "6", "--device", "cpu"]
+        command += ["--cost-weight", "1"]  # so that rewards tell what each block has become
         assert main([*command, *options, "--out", str(tmp_path / out)]) == 0
         results = json.loads((tmp_path / out / "results.json").read_text())
         return [results[name] for name in ("episode_rewards", "policies", "model_id")]
@@ -90,6 +92,7 @@ def test_a_search_on_ray_survives_a_killed_worker_and_equals_one_on_this_machine
     monkeypatch.setattr(search.Bar, "_on_step", kill_a_worker)
     assert scores("there", "--ray", address) == expected
     assert killed
+    assert len(set(expected[0])) > 1
 
 
 def test_a_benchmarks_passes_on_ray_equal_those_on_this_machine(address, tiny, tmp_path):
