@@ -133,7 +133,7 @@ class EncoderLayer(nn.Module):
         wanted: Tensor | None = None,
     ) -> Tensor:
         """(tokens, width) -> the same, or only the `wanted` tokens."""
-        cells, exact = self.linear["projection"](states), packing.exact
+        cells, exact = self._product("projection", states), packing.exact
         cells = cells if exact else cells.index_select(0, packing.padded)
         groups = zip(cells.split([m.numel() for m in packing.masks]), packing.masks, strict=True)
         mixed = torch.cat([self._attend(group, mask, exact, generator) for group, mask in groups])
@@ -142,12 +142,21 @@ class EncoderLayer(nn.Module):
             states = states.index_select(0, wanted)
         elif not exact:
             mixed = mixed.index_select(0, packing.packed)
-        states = dropout(self.linear["output"](mixed), self.rate, generator).to(states).add_(states)
+        states = (
+            dropout(self._product("output", mixed), self.rate, generator).to(states).add_(states)
+        )
         states = normalize(self.attention_norm, states)
-        change = self.linear["down"](self.activation(self.linear["up"](states)))
+        change = self._product("down", self.activation(self._product("up", states)))
         return normalize(
             self.output_norm, dropout(change, self.rate, generator).to(states).add_(states)
         )
+
+    def _product(self, name: str, inputs: Tensor) -> Tensor:
+        """In fp32 on a CPU, training goes through oneDNN, which is twice as fast on AMD's."""
+        full = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if full and inputs.is_cpu and inputs.requires_grad and torch.cpu._is_avx2_supported():
+            return self.linear[name](inputs.to_mkldnn()).to_dense()
+        return self.linear[name](inputs)
 
     def _attend(
         self, cells: Tensor, mask: Tensor, exact: bool, generator: torch.Generator | None

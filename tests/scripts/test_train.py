@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -109,15 +110,18 @@ def test_runs_without_out_get_folders_of_their_own(tiny, tmp_path, monkeypatch):
 def test_a_stopped_run_resumes_to_the_unbroken_result(command, results, tmp_path, stop):
     program = Path(sys.executable).with_name("continual-re")
     cold = {"CONTINUAL_RE_CACHE": str(tmp_path / "cold"), "OMP_NUM_THREADS": "1"}
-    arguments = [program, *command("--episodes", "12", out="broken")]
-    with subprocess.Popen(arguments, env=os.environ | cold) as process:
+    options = ("--episodes", "12", "--cost-weight", "1")  # so that every action moves the reward
+    arguments = [program, *command(*options, out="broken")]
+    # A job in the background hands on an order to ignore Ctrl-C.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(arguments, env=os.environ | cold, preexec_fn=heed) as process:
         while not (tmp_path / "broken/agent.zip").exists():
             assert process.poll() is None
             time.sleep(0.01)
         process.send_signal(stop)
     assert process.returncode == (130 if stop == signal.SIGINT else -stop)
     assert main(["train", "--resume", "--out", str(tmp_path / "broken"), "--device", "cpu"]) == 0
-    assert main(command("--episodes", "12")) == 0
+    assert main(command(*options)) == 0
     assert scores(results("broken")) == scores(results())
 
 

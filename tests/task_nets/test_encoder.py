@@ -103,3 +103,15 @@ def test_threads_that_take_a_batch_each_give_the_same_features(encoder):
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(1)
+
+
+def test_gradients_in_fp32_do_not_depend_on_the_kernels(encoder, fp32, monkeypatch):
+    def gradients():
+        stack = reader.trainable_stack()
+        stack(reader.read(EXAMPLES))[..., 0].sum().backward()
+        return [parameter.grad for parameter in stack.parameters()]
+
+    reader = featurizer(encoder, PAPER, trainable_layers=2)
+    through_onednn = gradients()
+    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: False)
+    torch.testing.assert_close(through_onednn, gradients(), atol=1e-4, rtol=1e-4)
