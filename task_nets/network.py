@@ -150,10 +150,11 @@ class TaskNetwork:
 
     def _projected(self, batch: Inputs) -> Projection:
         features = self._features(batch)
-        coordinates = self.subspace.project(features).float() if self.subspace else features[:, :0]
+        absent = features.new_empty(len(features), 0)  # a view would keep the features alive
+        coordinates = self.subspace.project(features).float() if self.subspace else absent
         with torch.autocast(self.device.type, enabled=False):
-            densities = self.densities.scores(coordinates) if self.densities else features[:, :0]
-            prototypes = self.prototypes.logits(features) if self.prototypes else features[:, :0]
+            densities = self.densities.scores(coordinates) if self.densities else absent
+            prototypes = self.prototypes.logits(features) if self.prototypes else absent
         return Projection(coordinates, densities, prototypes)
 
     def _scores(self, batch: Inputs | Projection) -> Tensor:
