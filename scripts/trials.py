@@ -77,7 +77,7 @@ class Bench:
 
     def course(self, trial: Trial) -> Course:
         stream, joint = self.streams[trial.corpus, trial.run], trial.variant == "joint"
-        recipe = recipe_of(trial, self.recipe, len(stream.tasks))
+        recipe = recipe_of(trial, self.recipe)
         key = (trial.corpus, trial.run, trial.split, joint, recipe)
         if key not in self._last:
             if joint:
@@ -90,9 +90,7 @@ class Bench:
         return self._last[key]
 
 
-def recipe_of(trial: Trial, recipe: Recipe, tasks: int) -> Recipe:
-    if trial.variant == "joint":  # as many steps as a whole pass takes, on more real rows
-        return replace(recipe, steps=recipe.steps * tasks, real_share=0.3)
+def recipe_of(trial: Trial, recipe: Recipe) -> Recipe:
     if trial.variant == "naive" and recipe.memory == "statistics":
         rate = recipe.tuning_rate if recipe.tunes else 1e-3
         plain = {"epochs": 1, "replay_epochs": 1, "batch_size": 32, "learning_rate": rate}
@@ -149,8 +147,8 @@ def _played(course: Course, trial: Trial, policy: Policy) -> Result:
     result |= {"actions": record.actions, "observations": record.observations}
     if trial.split == "test" and not trial.variant:
         # Beside closed-form scores, the funnel's output need not tell easy relations apart.
-        densities = knowledge.network.densities
-        prototypes = densities.means if densities else course.learner.prototypes(knowledge)
+        teacher = knowledge.network.teacher
+        prototypes = teacher.means if teacher else course.learner.prototypes(knowledge)
         prototypes = functional.normalize(prototypes)
         closeness = (prototypes @ prototypes.T).fill_diagonal_(-1).amax(dim=1).tolist()
         accuracies = _means(*course.marks(knowledge, "test"))

@@ -10,27 +10,19 @@ from torch.nn import functional
 class Classifier(nn.Module):
     """One row of weights per relation.
 
-    `means`, (relations, size), are the relations' means in the subspace, for the closed-form
-    discriminant. Without a subspace their size is 0. `head_starts`, (relations,), are added to the
-    scores after training.
+    `head_starts`, (relations,), are added to the scores after training.
     """
 
-    means: Tensor
     head_starts: Tensor
 
-    def __init__(self, weight: Tensor, bias: Tensor, means: Tensor, head_starts: Tensor) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, head_starts: Tensor) -> None:
         super().__init__()
         self.weight, self.bias = nn.Parameter(weight), nn.Parameter(bias)
-        self.register_buffer("means", means)
         self.register_buffer("head_starts", head_starts)
 
     def forward(self, hidden: Tensor) -> Tensor:
         """(rows, width) -> (rows, relations)."""
         return functional.linear(hidden, self.weight, self.bias).float()
-
-    def discriminant(self, projected: Tensor) -> Tensor:
-        """Linear discriminant scores, (rows, size) -> (rows, relations)."""
-        return functional.linear(projected, self.means, -0.5 * self.means.square().sum(dim=1))
 
     def extended(self, relations: int) -> "Classifier":
         """Eq. 5: a copy with the old rows, and rows of zeros up to `relations`."""
@@ -41,4 +33,4 @@ class Classifier(nn.Module):
         return Classifier(*(tensor[list(labels)] for tensor in self._rows()))
 
     def _rows(self) -> tuple[Tensor, ...]:
-        return self.weight.detach(), self.bias.detach(), self.means, self.head_starts
+        return self.weight.detach(), self.bias.detach(), self.head_starts

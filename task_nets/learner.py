@@ -22,7 +22,7 @@ from .lessons import Lesson, SentenceLesson, StatisticalLesson, statistical_less
 from .network import TaskNetwork
 from .prototypes import fit_prototypes
 from .recipe import Recipe
-from .replay_training import train_with_replay
+from .replay_training import train_on_drill
 from .rows import Rows
 from .seeds import derive_seed
 from .sentence_training import train_on_rows
@@ -130,12 +130,10 @@ class Learner:
                 stack=practice.stack,
                 subspace=practice.subspace,
                 prototypes=lesson.prototypes,
-                densities=practice.densities,
+                teacher=practice.teacher,
             )
-            network.classifier.means = practice.densities.means
             network.classifier.head_starts = practice.head_starts
-            replayed = (practice.replay, practice.labels, practice.new_rows)
-            effort = train_with_replay(network, *replayed, self.recipe, generator)
+            effort = train_on_drill(network, practice.drill, self.recipe, generator)
         else:
             assert isinstance(knowledge.memory, Exemplars)
             memory, effort = self._train_on_sentences(network, knowledge.memory, lesson, generator)
@@ -154,8 +152,8 @@ class Learner:
         else:
             memory = memory.kept(kept)
             prototypes = fit_prototypes(memory, knowledge.small[list(kept)], self.device)
-            densities = network.densities and network.densities.kept(kept)
-            network = replace(network, prototypes=prototypes, densities=densities)
+            teacher = network.teacher and network.teacher.kept(kept)
+            network = replace(network, prototypes=prototypes, teacher=teacher)
         anchors = tuple(each for each in knowledge.anchors if each.relation in relations)
         return replace(
             knowledge, relations=relations, network=network, memory=memory, anchors=anchors

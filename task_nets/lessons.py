@@ -6,18 +6,19 @@ import torch
 from torch import Tensor
 
 from ..corpora import Example, is_negative
-from .densities import Densities
 from .drift import Drift, stride
 from .exemplars import spaced
 from .featurizer import Featurizer
 from .knowledge import Knowledge
 from .prototypes import Prototypes, fit_prototypes, small_relations
 from .replay import Replay, head_starts
+from .replay_training import Drill
 from .rows import Rows
 from .seeds import derive_seed
 from .stack import Stack
 from .statistics import Statistics
 from .subspace import Subspace, fit_subspace
+from .teacher import Teacher
 from .tuning import TUNED_FROM_ROWS, tuned
 
 
@@ -29,15 +30,14 @@ class SentenceLesson:
 
 @dataclass(frozen=True)
 class Practice:
-    """The parts around the funnel, and what it trains on: `labels` replayed, and `new_rows`."""
+    """The parts around the funnel, and the `drill` that it trains on."""
 
     stack: Stack | None
     subspace: Subspace
-    densities: Densities
+    teacher: Teacher
     head_starts: Tensor
     replay: Replay
-    labels: Tensor
-    new_rows: dict[int, Tensor]
+    drill: Drill
 
 
 @dataclass(frozen=True)
@@ -72,16 +72,13 @@ def statistical_lesson(
         return lesson
     subspace = fit_subspace(statistics, recipe.subspace, knowledge.network.subspace, device)
     replay = Replay.of(statistics, subspace)
-    practice = Practice(
-        stack,
-        subspace,
-        Densities.of(statistics, replay, subspace.project(statistics.means)),
-        head_starts(statistics, torch.tensor(list(map(is_negative, relations)))).to(device),
-        replay,
-        (~small).nonzero()[:, 0].to(device),
-        {label: subspace.project(features[label]) for label in trained},
-    )
-    return replace(lesson, practice=practice)
+    means = subspace.project(statistics.means)
+    teacher = Teacher.of(statistics, replay, means, recipe.teacher_share)
+    starts = head_starts(statistics, torch.tensor(list(map(is_negative, relations)))).to(device)
+    new_rows = {label: subspace.project(features[label]) for label in trained}
+    large = (~small).nonzero()[:, 0].to(device)
+    drill = Drill.of(replay, teacher, large, new_rows, recipe.real_share)
+    return replace(lesson, practice=Practice(stack, subspace, teacher, starts, replay, drill))
 
 
 def _after_tuning(

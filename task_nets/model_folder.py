@@ -22,7 +22,7 @@ from .errors import ModelError
 from .files import PARTIAL, write_atomically
 
 FORMAT = "continual-re model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "model.json"
 LOCK = ".lock"
 _TENSORS = re.compile(r"tensors-[0-9a-f]{32}\.safetensors")

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from .actions import BLOCKS, Action, Actions
 from .classifier import Classifier
-from .densities import Densities
 from .featurizer import Featurizer, Inputs
 from .funnel import Funnel
 from .hardware import autocast, send, side_by_side
@@ -19,15 +18,9 @@ from .prototypes import Prototypes
 from .recipe import Recipe
 from .stack import Stack, length_batches
 from .subspace import Projection, Subspace
+from .teacher import Teacher
 from .training import Rates
 
-# The discriminant's weight beside the funnel's scores. Training gives it half of this, which
-# leaves the funnel more mistakes to learn from.
-DISCRIMINANT_WEIGHT = 0.1
-# Their sum is about twice too sure of itself.
-BLEND_TEMPERATURE = 2.0
-# The densities make it surer again, and favour large relations as the funnel does.
-DENSITY_TEMPERATURE, DENSITY_HEAD_START = 3.0, 0.5
 SCORING_ROWS = 1024
 
 
@@ -36,7 +29,7 @@ class TaskNetwork:
     """One task's network. Once trained it never changes: `built` makes the next one.
 
     A recipe that trains encoder layers has a `stack`. One that keeps statistics has a `subspace`
-    in front of the funnel, `densities` beside it, and `prototypes` while any relation has few rows.
+    in front of the funnel, a `teacher` beside it, and `prototypes` while any relation has few rows.
     """
 
     stack: Stack | None
@@ -44,13 +37,13 @@ class TaskNetwork:
     classifier: Classifier
     subspace: Subspace | None = None
     prototypes: Prototypes | None = None
-    densities: Densities | None = None
+    teacher: Teacher | None = None
 
     @classmethod
     def untrained(cls, featurizer: Featurizer) -> "TaskNetwork":
         recipe = featurizer.recipe
         size = recipe.subspace if recipe.memory == "statistics" else 0
-        classifier = Classifier(*map(torch.zeros, [(0, recipe.widths[-1]), (0,), (0, size), (0,)]))
+        classifier = Classifier(*map(torch.zeros, [(0, recipe.widths[-1]), (0,), (0,)]))
         funnel = Funnel(size or featurizer.width, recipe.widths, recipe.max_depth, recipe.normalize)
         stack, device = featurizer.trainable_stack(), featurizer.device
         return cls(stack, funnel.to(device), classifier.to(device))
@@ -86,7 +79,7 @@ class TaskNetwork:
     def arithmetic(self, rows: int, tokens: int = 0) -> int:
         """Multiply-adds in the linear layers, forward and backward, to train on so much."""
         each, below_trains = self.funnel.arithmetic(below_trains=tokens > 0)
-        each += self.classifier.weight.numel() * (2 + below_trains) + self.classifier.means.numel()
+        each += self.classifier.weight.numel() * (2 + below_trains)
         layers = self.stack.layers.parameters() if self.stack else ()
         return rows * each + 3 * tokens * sum(p.numel() for p in layers if p.dim() == 2)
 
@@ -99,13 +92,9 @@ class TaskNetwork:
         features = self._features(inputs, generator)
         return self.subspace.project(features) if self.subspace else features
 
-    def logits(self, funnel_input: Tensor, discriminant: float = DISCRIMINANT_WEIGHT) -> Tensor:
-        """(rows, size) -> (rows, relations)."""
-        logits = self.classifier(self.funnel(funnel_input))
-        if self.subspace is None:
-            return logits
-        with torch.autocast(self.device.type, enabled=False):
-            return logits + discriminant * self.classifier.discriminant(funnel_input.float())
+    def logits(self, funnel_input: Tensor) -> Tensor:
+        """The funnel's and classifier's alone, (rows, size) -> (rows, relations)."""
+        return self.classifier(self.funnel(funnel_input))
 
     def features(self, inputs: Inputs) -> Tensor:
         """What the statistics describe, (rows, width), in 16 bits on the host."""
@@ -114,7 +103,7 @@ class TaskNetwork:
         return self._in_batches(inputs, lambda batch: [self._features(batch).half()])[0].cpu()
 
     def projects_like(self, other: "TaskNetwork") -> bool:
-        parts = ("stack", "subspace", "prototypes", "densities")
+        parts = ("stack", "subspace", "prototypes", "teacher")
         return all(getattr(self, part) is getattr(other, part) for part in parts)
 
     def projection(self, inputs: Inputs) -> Projection:
@@ -153,9 +142,9 @@ class TaskNetwork:
         absent = features.new_empty(len(features), 0)  # a view would keep the features alive
         coordinates = self.subspace.project(features).float() if self.subspace else absent
         with torch.autocast(self.device.type, enabled=False):
-            densities = self.densities.scores(coordinates) if self.densities else absent
+            teacher = self.teacher.logits(coordinates) if self.teacher else absent
             prototypes = self.prototypes.logits(features) if self.prototypes else absent
-        return Projection(coordinates, densities, prototypes)
+        return Projection(coordinates, teacher, prototypes)
 
     def _scores(self, batch: Inputs | Projection) -> Tensor:
         if not isinstance(batch, Projection):
@@ -164,13 +153,10 @@ class TaskNetwork:
             batch = self._projected(batch)
         if self.prototypes and self.prototypes.small.all():
             return batch.prototypes
-        scores = self.logits(batch.coordinates) / BLEND_TEMPERATURE
+        assert self.teacher is not None
+        scores = self.logits(batch.coordinates)
+        scores[:, : batch.teacher.shape[1]].lerp_(batch.teacher, self.teacher.share)
         scores += self.classifier.head_starts
-        if self.densities:
-            scores[:, : batch.densities.shape[1]] += batch.densities
-            scores = (
-                scores + DENSITY_HEAD_START * self.classifier.head_starts
-            ) / DENSITY_TEMPERATURE
         return self.prototypes.merged(batch.prototypes, scores) if self.prototypes else scores
 
     def _in_batches(

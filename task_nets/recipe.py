@@ -40,20 +40,21 @@ class Recipe:
     widths: tuple[int, ...] = (512, 256, 128)
     max_depth: int = 3
     normalize: bool = False
-    actions: str = "fuse,fuse,fuse"
+    actions: str = "reload,reload,reload"
     reward: Literal["gain", "paper"] = "gain"
     batch_size: int = 512
-    learning_rate: float = 4e-3
-    classifier_learning_rate: float = 4e-3
+    learning_rate: float = 3e-3
+    classifier_learning_rate: float = 3e-3
     memory: Literal["statistics", "sentences"] = "statistics"
     # With memory="statistics":
     centroids: int = 10
     directions: int = 32
     subspace: int = 256
     steps: int = 150
-    real_share: float = 0.05
+    real_share: float = 0.3
+    teacher_share: float = 0.4
     # With memory="statistics" and trainable layers:
-    tuning_rows: int = 160
+    tuning_rows: int = 420
     tuning_rate: float = 1e-4
     # With memory="sentences", though `tuned` keeps exemplars too:
     exemplars: int = 10
@@ -69,8 +70,9 @@ class Recipe:
         for name in ("learning_rate", "classifier_learning_rate", "tuning_rate"):
             rate = getattr(self, name)
             self._require(name, isinstance(rate, int | float) and 0 < rate < math.inf, "above 0")
-        share = self.real_share
-        self._require("real_share", isinstance(share, int | float) and 0 <= share <= 1, "0 to 1")
+        for name in ("real_share", "teacher_share"):
+            share = getattr(self, name)
+            self._require(name, isinstance(share, int | float) and 0 <= share <= 1, "0 to 1")
         layers, widths = self.trainable_layers, self.widths
         self._require("trainable_layers", layers == "all" or _whole(layers, 0), '"all" or a count')
         three = isinstance(widths, tuple | list) and len(widths) == 3
@@ -101,7 +103,6 @@ RECIPES = {
         trainable_layers="all",
         widths=(1536, 768, 768),
         normalize=True,
-        actions="reload,reload,reload",
         reward="paper",
         batch_size=16,
         learning_rate=1e-5,

@@ -11,7 +11,10 @@ from .statistics import Statistics
 from .subspace import Subspace
 
 NOISE_POOL = 8192
-HEAD_START = 32.0
+# The drawn rows' shared noise is only this much of the covariance's: the centroids and directions
+# hold the rest.
+NOISE_SHARE = 0.7
+HEAD_START = 16.0
 
 
 def inflation(statistics: Statistics) -> float:
@@ -26,14 +29,14 @@ def head_starts(statistics: Statistics, negative: Tensor) -> Tensor:
     rows it had. Without these, a relation with 20 rows is drowned by those with 400.
 
     The `negative` class is the exception. It has more rows because it is more common, so it
-    starts level with the others, plus half the log of how many times as many it has. The whole
-    log would be too much for a class whose replayed rows already spread over all the others.
+    starts level with the others, plus a quarter of the log of how many times as many it has.
+    More would be too much for a class whose replayed rows already spread over all the others.
     """
     rows = statistics.rows.float()
     starts = HEAD_START / inflation(statistics) ** 2 / rows.sqrt()
     if not negative.all():
         commonness = (rows[negative] / rows[~negative].mean()).log()
-        starts[negative] = starts[~negative].median() + commonness / 2
+        starts[negative] = starts[~negative].median() + commonness / 4
     return starts
 
 
@@ -60,7 +63,7 @@ class Replay:
             pad_sequence(centroids, batch_first=True),
             (shares / shares[:, -1:]).to(device),
             pad_sequence(directions, batch_first=True),
-            (inflation(statistics) * noise).to(device),
+            (NOISE_SHARE * inflation(statistics) * noise).to(device),
         )
 
     def of_labels(self, labels: Tensor) -> "Replay":

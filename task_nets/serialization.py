@@ -8,14 +8,15 @@ from torch import Tensor
 
 from ..corpora import Example
 from .actions import parse_actions
-from .densities import Densities
 from .exemplars import Exemplars
 from .knowledge import Knowledge
 from .learner import Learner
+from .migrations import migrated
 from .prototypes import Prototypes
 from .statistics import Statistics
 from .subspace import Subspace
 from .summary import Summary
+from .teacher import Teacher
 
 Tensors = dict[str, Tensor]
 
@@ -41,7 +42,7 @@ def pack(knowledge: Knowledge) -> tuple[dict[str, Any], Tensors]:
         "stack": network.stack.state_dict() if network.stack else {},
         "subspace": _fields(network.subspace),
         "prototypes": _fields(network.prototypes),
-        "densities": {name: t.clone() for name, t in _fields(network.densities).items()},
+        "teacher": _fields(network.teacher),
     }
     if isinstance(memory, Exemplars):
         description["sentences"] = _listed(memory.examples)
@@ -56,6 +57,7 @@ def pack(knowledge: Knowledge) -> tuple[dict[str, Any], Tensors]:
 
 def unpack(learner: Learner, description: dict[str, Any], tensors: Tensors) -> Knowledge:
     relations, network = tuple(description["relations"]), learner.start().network
+    tensors = migrated(tensors)
     network.funnel.reshape(description["funnel"])
     network.funnel.to(learner.device).load_state_dict(within(tensors, "funnel"))
     if network.stack:
@@ -72,7 +74,7 @@ def unpack(learner: Learner, description: dict[str, Any], tensors: Tensors) -> K
         classifier=classifier,
         subspace=restored(Subspace, "subspace"),
         prototypes=restored(Prototypes, "prototypes"),
-        densities=restored(Densities, "densities"),
+        teacher=restored(Teacher, "teacher"),
     )
     if "sentences" in description:
         memory = Exemplars(tuple(Example(*row) for row in description["sentences"]))
@@ -96,7 +98,7 @@ def _listed(examples: tuple[Example, ...]) -> list[tuple[Any, ...]]:
     return [(each.text, each.head, each.tail, each.relation) for each in examples]
 
 
-def _fields(record: Subspace | Prototypes | Densities | Summary | None) -> Tensors:
+def _fields(record: Subspace | Prototypes | Teacher | Summary | None) -> Tensors:
     return {field.name: getattr(record, field.name) for field in fields(record)} if record else {}
 
 

@@ -29,12 +29,12 @@ class Subspace:
 
 @dataclass(frozen=True)
 class Projection:
-    """What no action changes about some rows: their `coordinates`, (rows, size), and their scores
-    under the `densities` and the `prototypes`. What a network lacks has no columns.
+    """What no action changes about some rows: their `coordinates`, (rows, size), and their logits
+    under the `teacher` and the `prototypes`. What a network lacks has no columns.
     """
 
     coordinates: Tensor
-    densities: Tensor
+    teacher: Tensor
     prototypes: Tensor
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Projection:
         return Projection(*(part[rows] for part in self.parts()))
 
     def parts(self) -> tuple[Tensor, ...]:
-        return self.coordinates, self.densities, self.prototypes
+        return self.coordinates, self.teacher, self.prototypes
 
 
 def fit_subspace(

@@ -110,10 +110,11 @@ def _merit(
     if not isinstance(lesson, StatisticalLesson) or (practice := lesson.practice) is None:
         return merit
     generator = torch.Generator(learner.device).manual_seed(0)
-    drawn = practice.replay.of_labels(practice.labels).sample(REPLAYED_ROWS, generator)
+    labels = practice.drill.labels
+    drawn = practice.replay.of_labels(labels).sample(REPLAYED_ROWS, generator)
     with torch.no_grad():
-        for label, samples in zip(practice.labels.tolist(), drawn, strict=True):
+        for label, samples in zip(labels.tolist(), drawn, strict=True):
             if label < len(before.relations):
-                chosen = after.network.logits(samples)[:, practice.labels].argmax(dim=1)
-                merit += float((practice.labels[chosen] == label).float().mean())
+                chosen = after.network.logits(samples)[:, labels].argmax(dim=1)
+                merit += float((labels[chosen] == label).float().mean())
     return merit

@@ -1,10 +1,10 @@
 import torch
 from synthetic import FAST
 
-from continual_re.task_nets.densities import Densities
 from continual_re.task_nets.replay import Replay
 from continual_re.task_nets.statistics import Statistics
 from continual_re.task_nets.subspace import fit_subspace
+from continual_re.task_nets.teacher import Teacher
 
 
 def test_relations_with_one_mean_are_told_apart_by_their_spread():
@@ -14,8 +14,8 @@ def test_relations_with_one_mean_are_told_apart_by_their_spread():
     statistics = Statistics.empty(16).extended(dict(enumerate(features[:, :400])), FAST)
     subspace = fit_subspace(statistics, 16, None, torch.device("cpu"))
     replay, means = Replay.of(statistics, subspace), subspace.project(statistics.means)
-    densities, unseen = Densities.of(statistics, replay, means), subspace.project(features[:, 400:])
+    teacher, unseen = Teacher.of(statistics, replay, means, 0), subspace.project(features[:, 400:])
     for label in range(3):
-        assert (densities.scores(unseen[label]).argmax(dim=1) == label).float().mean() > 0.9
-    kept = densities.kept([0, 2, 3]).scores(unseen[0])
-    torch.testing.assert_close(kept, densities.scores(unseen[0])[:, [0, 2]])
+        assert (teacher.logits(unseen[label]).argmax(dim=1) == label).float().mean() > 0.9
+    kept = teacher.kept([0, 2, 3]).logits(unseen[0])
+    torch.testing.assert_close(kept, teacher.logits(unseen[0])[:, [0, 2]])
