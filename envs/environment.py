@@ -157,10 +157,8 @@ class ContinualREEnv(gymnasium.Env):
         self._knowledge = self.course.learn(self._knowledge, actions, self._seed)
         observation, info = self._observe()
         info["actions"] = tuple(each.label for each in actions)
-        measure = baseline.gain if self.recipe.reward == "gain" else baseline.paper
-        step = self._knowledge.tasks - 2
-        reward = measure(step, info["validation_accuracy"])
-        reward += self.cost_weight * baseline.saving(step, self._knowledge.arithmetic)
+        outcome = info["task"] - 2, info["validation_accuracy"], info["arithmetic"]
+        reward = baseline.reward(self.recipe.reward, *outcome, self.cost_weight)
         terminated = self._knowledge.tasks == len(self.course)
         if terminated:
             self._finished = self._knowledge, self._seed

@@ -24,6 +24,13 @@ class Baseline:
     def restarted(self) -> Self:
         return self.of(self.reference, self.arithmetic)
 
+    def reward(
+        self, kind: str, step: int, accuracy: float, arithmetic: float, cost_weight: float
+    ) -> float:
+        """A step's reward of that `kind`, "gain" or "paper", with the cost term."""
+        measure = self.gain if kind == "gain" else self.paper
+        return measure(step, accuracy) + cost_weight * self.saving(step, arithmetic)
+
     def saving(self, step: int, arithmetic: float) -> float:
         """The share of always reloading's training arithmetic that a step went without."""
         reference = self.arithmetic[step] if self.arithmetic else 0

@@ -15,6 +15,7 @@ from ..agents.presets import suited, threads_each
 from ..envs import ContinualREEnv, Course
 from ..task_nets import FeatureCache, SettingError, TrainingError
 from ..task_nets.cache import Entry
+from ..task_nets.hardware import PRECISION_VARIABLE
 
 Result = TypeVar("Result")
 
@@ -103,8 +104,11 @@ def connected(address: str | None, device: str) -> Iterator[Cluster | None]:
         from ray.exceptions import RayError
     except ImportError:
         raise SettingError('--ray needs Ray: pip install "continual-re[ray]".') from None
+    # Workers have the environment that the cluster was started in, and not this command's.
+    asked = os.environ.get(PRECISION_VARIABLE)
+    environment = {"env_vars": {PRECISION_VARIABLE: asked}} if asked else None
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, runtime_env=environment)
     except (ConnectionError, ValueError, RayError) as error:
         cause = str(error).strip().splitlines()[0]
         raise SettingError(f"Cannot reach a Ray cluster at {address}: {cause}") from None

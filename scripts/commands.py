@@ -168,7 +168,7 @@ class Continual:
     """Task orders, from run 0."""
     studies: tuple[Study, ...] = get_args(Study)
     """What to run beside the recipe's fixed actions. Give none for those alone."""
-    episodes: int = 60
+    episodes: int = 100
     """Per search."""
     search_per_run: bool = False
     """Also search on each run's own order, and report those agents in Tables 1 and 2."""

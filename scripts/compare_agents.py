@@ -12,9 +12,9 @@ from ..envs import ContinualREEnv
 from ..task_nets import BLOCKS, Action, SettingError
 from .commands import CompareAgents
 from .environments import encode, make_env, recipe_from
-from .parts import Parts
+from .outputs import write_json
+from .parts import Parts, parts_in
 from .plots import plot_rewards
-from .run_folder import write_json
 from .search import search, tensorboard
 from .terminal import progress_bars, say, show_table
 
@@ -30,10 +30,8 @@ def compare_agents(settings: CompareAgents) -> None:
         "set": list(settings.set),
         "episodes": settings.episodes,
     }
-    parts = Parts(settings.out, described)
-
     rewards: dict[str, list[list[float]]] = {}
-    with progress_bars() as bars:
+    with parts_in(settings.out, described) as parts, progress_bars() as bars:
         encode(env.course, bars)
         for name in ("random", *ALGORITHMS):
             rewards[name] = [

@@ -16,7 +16,7 @@ from .cluster import Cluster, connected
 from .commands import Continual
 from .continual_report import Findings, report
 from .environments import encode, recipe_from, vectorized
-from .parts import Parts
+from .parts import Parts, parts_in
 from .rivals import Rivals, Schedule
 from .search import search, tensorboard
 from .terminal import progress_bars
@@ -44,14 +44,18 @@ def continual(settings: Continual) -> None:
     encoder = load_encoder(settings.encoder or DEFAULT_ENCODER)
     bench = Bench(streams, encoder, recipe, settings.device, FeatureCache())
     fixed = {name: value for name, value in asdict(settings).items() if name not in FREE}
-    parts = Parts(settings.out, fixed | {"recipe": asdict(recipe), "encoder": encoder.digest})
+    fixed |= {"recipe": asdict(recipe), "encoder": encoder.digest}
 
-    with connected(settings.ray, settings.device) as cluster, progress_bars() as bars:
-        for name in settings.corpora:
-            encode(bench.course(Trial(name, 0, 0, "", "validation")), bars)
-        experiments = Experiments(settings, bench, parts, cluster, bars)
-        findings = {name: experiments.findings(name) for name in settings.corpora}
-    report(findings, parts.settings, recipe, settings.out)
+    with (
+        connected(settings.ray, settings.device) as cluster,
+        parts_in(settings.out, fixed) as parts,
+    ):
+        with progress_bars() as bars:
+            for name in settings.corpora:
+                encode(bench.course(Trial(name, 0, 0, "", "validation")), bars)
+            experiments = Experiments(settings, bench, parts, cluster, bars)
+            findings = {name: experiments.findings(name) for name in settings.corpora}
+        report(findings, parts.settings, recipe, settings.out)
 
 
 @dataclass

@@ -9,8 +9,8 @@ from typing import Any
 
 from ..task_nets import Action, Recipe
 from . import continual_plots as plots
+from .outputs import write_json
 from .published import TABLE_1, TABLE_2
-from .run_folder import write_json
 from .tables import Cell, Estimate, Table
 from .terminal import say, show_table
 from .trials import Result

@@ -34,9 +34,9 @@ from .commands import FewShot
 from .environments import assigned
 from .few_shot_methods import VARIANTS, BaseModel, default_method
 from .few_shot_protocol import Layout, Method, score
-from .parts import Parts
+from .outputs import write_json
+from .parts import parts_in
 from .plots import plot_embeddings
-from .run_folder import write_json
 from .terminal import progress_bars, say, show_table
 
 SHOTS = (1, 5)
@@ -48,12 +48,14 @@ def few_shot(settings: FewShot) -> None:
         raise SettingError(f"--episodes must be at least 2, not {settings.episodes}.")
     with progress_bars() as bars:
         benchmark = Benchmark(settings, bars)
-        parts = Parts(settings.out, asdict(settings) | {"out": None, "methods": None})
-        scores: Scores = {}
-        for name in settings.methods:
-            scores |= parts.get(name, getattr(benchmark, name))
-        continual = "default" in settings.methods and parts.get("continual", benchmark.continual)
-    report = {"incremental": scores, "continual": continual or None, "settings": parts.settings}
+        with parts_in(settings.out, asdict(settings) | {"out": None, "methods": None}) as parts:
+            scores: Scores = {}
+            for name in settings.methods:
+                scores |= parts.get(name, getattr(benchmark, name))
+            continual = None
+            if "default" in settings.methods:
+                continual = parts.get("continual", benchmark.continual)
+    report = {"incremental": scores, "continual": continual, "settings": parts.settings}
     write_json(settings.out / "few-shot.json", report | {"relations": asdict(benchmark.split)})
     for shots in SHOTS:
         show_table(

@@ -30,10 +30,7 @@ class Rivals:
         reference = self.references[seed]
         baseline = Baseline.of(reference["accuracy"][1:], reference["arithmetic"][1:])
         steps = enumerate(zip(result["accuracy"][1:], result["arithmetic"][1:], strict=True))
-        return sum(
-            baseline.gain(step, accuracy) + cost_weight * baseline.saving(step, arithmetic)
-            for step, (accuracy, arithmetic) in steps
-        )
+        return sum(baseline.reward("gain", step, *outcome, cost_weight) for step, outcome in steps)
 
     def best_constant(self, start: str, cost_weight: float) -> str:
         """From `start`, the best action for each block in turn."""

@@ -8,25 +8,18 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ..agents import FIXED_POLICIES
 from ..task_nets import SettingError, model_folder
-from ..task_nets.files import PARTIAL, write_atomically
 from .commands import Train
+from .outputs import held, is_unused, write_json
 
 RUN_FILE = "run.json"
 RESULTS_FILE = "results.json"
-LOCK = ".lock"
 OUTPUTS = ("model", "passes", "tensorboard", "agent.zip", RESULTS_FILE)
 DEFAULT_ENV = "ContinualRE-Demo-v0"
 DEFAULT_EPISODES = 60
 # What may differ between a run and its resumption.
 FREE = ("out", "resume", "overwrite", "episodes", "device", "ray")
-
-
-def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, (json.dumps(value, indent=1, default=str) + "\n").encode())
 
 
 def resolve(given: Train) -> tuple[Path, Train]:
@@ -63,12 +56,7 @@ def resolve(given: Train) -> tuple[Path, Train]:
 @contextmanager
 def claim(folder: Path, settings: Train, inputs: dict[str, str]) -> Iterator[None]:
     """Hold the folder for this run. `inputs` are fingerprints that a resumption must match."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(timeout=0)
-    except Timeout:
-        raise SettingError(f"Another run is using {folder}.") from None
-    with lock:
+    with held(folder):
         if settings.resume and (folder / RUN_FILE).exists():
             for name, value in _stored(folder)["inputs"].items():
                 if inputs[name] != value:
@@ -101,9 +89,7 @@ def _check_free(folder: Path, overwrite: bool) -> None:
             raise SettingError(
                 f"{folder} holds an earlier run. Add --resume or --overwrite, or change --out."
             )
-    elif folder.exists() and any(
-        p.name not in (LOCK, RUN_FILE + PARTIAL) for p in folder.iterdir()
-    ):
+    elif not is_unused(folder, RUN_FILE):
         raise SettingError(f"{folder} is not empty and is not a run. Choose another --out.")
 
 

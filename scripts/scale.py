@@ -1,6 +1,5 @@
 """`continual-re benchmark scale`: how `learn` and `predict` grow, to ten times the usual size."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -20,8 +19,8 @@ from ..task_nets import RelationExtractor, SettingError, TrainingError
 from .commands import Scale
 from .environments import make_env
 from .estimate import seconds_of
-from .parts import Parts
-from .run_folder import write_json
+from .outputs import write_examples, write_json
+from .parts import parts_in
 from .terminal import show_table
 
 
@@ -29,16 +28,15 @@ def scale(settings: Scale) -> None:
     if settings.factor < 2 or settings.rows < 1:
         raise SettingError("--factor must be at least 2, and --rows at least 1.")
     course = make_env(settings.env, encoder=settings.encoder, device=settings.device).course
-    parts, usual = Parts(settings.out, asdict(settings) | {"out": None}), settings.out / "model"
-    model = RelationExtractor.from_knowledge(
-        course.learner.without_cache(), course.learner.start(), 0
-    )
-    learning = parts.get("learn", partial(_learning, model, course.stream, settings.factor, usual))
-    examples = [example for task in course.stream.tasks for example in task.train]
-    predicting = [
-        parts.get(f"predict {rows}", partial(_predicting, usual, examples, rows, settings.device))
-        for rows in (1, settings.rows, settings.rows * settings.factor)
-    ]
+    learner, stream, usual = course.learner.without_cache(), course.stream, settings.out / "model"
+    model = RelationExtractor.from_knowledge(learner, learner.start(), 0)
+    examples = [example for task in stream.tasks for example in task.train]
+    with parts_in(settings.out, asdict(settings) | {"out": None}) as parts:
+        learning = parts.get("learn", partial(_learning, model, stream, settings.factor, usual))
+        predicting = [
+            parts.get(f"predict {n}", partial(_predicting, usual, examples, n, settings.device))
+            for n in (1, settings.rows, settings.rows * settings.factor)
+        ]
     write_json(settings.out / "scale.json", {"learn": learning, "predict": predicting})
     for title, rows in (("One learn, in Python", learning), ("The predict command", predicting)):
         show_table(title, list(rows[0]), [list(row.values()) for row in rows])
@@ -67,12 +65,7 @@ def _learning(
 def _predicting(model: Path, examples: list[Example], rows: int, device: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "rows.jsonl")
-        with file.open("w") as lines:
-            for each in islice(cycle(examples), rows):
-                print(
-                    json.dumps({"text": each.text, "head": each.head, "tail": each.tail}),
-                    file=lines,
-                )
+        write_examples(file, islice(cycle(examples), rows))
         command = [sys.executable, "-m", __package__ or "", "predict", model, file]
         start = time.perf_counter()
         with subprocess.Popen([*command, "--device", device], stdout=subprocess.DEVNULL) as process:

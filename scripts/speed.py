@@ -9,7 +9,7 @@ from ..task_nets import SettingError
 from .commands import Speed
 from .environments import encode, make_env
 from .inference_speed import ceilings, inference
-from .run_folder import write_json
+from .outputs import write_json
 from .terminal import progress_bars, say, show_table
 from .training_speed import episodes, training
 

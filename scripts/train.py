@@ -22,6 +22,7 @@ from .cluster import connected
 from .commands import Train
 from .environments import encode, make_env, recipe_from, vectorized
 from .estimate import duration, pass_seconds
+from .outputs import write_json
 from .resumable_pass import resumable_pass
 from .search import search, tensorboard
 from .terminal import progress_bars, say, show_table
@@ -98,7 +99,7 @@ def train(given: Train) -> None:
             "model_id": model_folder.current_id(folder / "model"),
             "seconds": round(time.monotonic() - started, 1),
         }
-        run_folder.write_json(folder / run_folder.RESULTS_FILE, results)
+        write_json(folder / run_folder.RESULTS_FILE, results)
         shutil.rmtree(folder / "passes", ignore_errors=True)
         _log(outcome.passes[outcome.policy], logger)
     _report(outcome, settings.algo, results["episode_rewards"])

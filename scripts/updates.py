@@ -1,6 +1,5 @@
 """`continual-re benchmark updates`: teaching a saved model, as an engineer would."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -19,8 +18,8 @@ from ..task_nets.extractor import evaluation_of
 from .commands import Updates
 from .environments import encode, make_env
 from .estimate import seconds_of
-from .parts import Parts
-from .run_folder import write_json
+from .outputs import write_examples, write_json
+from .parts import parts_in
 from .terminal import progress_bars, show_table
 
 SHOTS, DRAWS, BATCHES = 5, 3, 4
@@ -31,17 +30,17 @@ def updates(settings: Updates) -> None:
         raise SettingError("--only-batches goes with --batches.")
     options = {"encoder": settings.encoder, "recipe": settings.recipe, "device": settings.device}
     course = make_env(settings.env, **options).course
-    parts = Parts(settings.out, asdict(settings) | {"out": None, "only_batches": None})
+    rows = list(read_examples(settings.batches)) if settings.batches else []
     figures: dict[str, float] = {}
-    if settings.batches:
-        rows = list(read_examples(settings.batches))
-        figures |= parts.get("batches", partial(_in_batches, course.learner, rows))
-    if not settings.only_batches:
-        with progress_bars() as bars:
-            encode(course, bars)
-        figures |= parts.get("one row first", partial(_one_row_first, course))
-        figures |= parts.get("five rows", partial(_five_rows, course))
-        figures |= parts.get("processes", partial(_in_processes, course))
+    with parts_in(settings.out, asdict(settings) | {"out": None, "only_batches": None}) as parts:
+        if rows:
+            figures |= parts.get("batches", partial(_in_batches, course.learner, rows))
+        if not settings.only_batches:
+            with progress_bars() as bars:
+                encode(course, bars)
+            figures |= parts.get("one row first", partial(_one_row_first, course))
+            figures |= parts.get("five rows", partial(_five_rows, course))
+            figures |= parts.get("processes", partial(_in_processes, course))
     write_json(settings.out / "updates.json", figures)
     show_table("Updates", ("figure", "value"), [(k, f"{v:.2f}") for k, v in figures.items()])
 
@@ -94,7 +93,7 @@ def _in_processes(course: Course) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, file = Path(scratch, "model"), Path(scratch, "task.jsonl")
         for number, task in enumerate(tasks):
-            _write(file, task)
+            write_examples(file, task.train)
             new = ["--new", "--encoder", learner.encoder.name, "--recipe", learner.recipe.name]
             new = new if number == 0 else []
             command = ["learn", str(folder), str(file), "--device", str(learner.device), *new]
@@ -116,12 +115,6 @@ def _timed_update(model: RelationExtractor, task: Task) -> tuple[float, float]:
     model.predict(rows)  # loaded, as in a service that has answered before
     adding = seconds_of(lambda: model.learn(rows), model.learner.device)
     return adding, seconds_of(lambda: model.learner.read(sentences), model.learner.device)
-
-
-def _write(file: Path, task: Task) -> None:
-    fields = ("text", "head", "tail", "relation")
-    rows = ({name: getattr(example, name) for name in fields} for example in task.train)
-    file.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def _in_batches(learner: Learner, examples: Sequence[Example]) -> dict[str, float]:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# Each candidate is a temperature, and a power that shortens the large gaps between logits: a
-# linear discriminant's are far too large for the rows that it gets wrong.
+# Each candidate is a temperature, and a power that shortens the large gaps between logits:
+# closed-form scores have far too large ones for the rows that they get wrong.
 CANDIDATES = torch.cartesian_prod(torch.logspace(-3, 3, 61, base=2), torch.linspace(0.5, 1, 6))
 # Held-out rows of earlier updates were scored by earlier networks, so their say fades.
 DECAY = 0.8

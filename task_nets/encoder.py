@@ -1,17 +1,16 @@
 """Loading a pretrained encoder, by hub name or from a folder."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from torch import nn
 
 from .errors import EncoderError
+from .hub import fetched
 from .tokenization import Tokenizer
 from .transformer import Embeddings, EncoderLayer
 
@@ -89,15 +88,7 @@ def load_encoder(name: str | Path = DEFAULT_ENCODER, revision: str | None = None
     name = str(Path(name).resolve() if Path(name).is_dir() else name)
     if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
         raise EncoderError(f"There is no encoder folder {name}. If it has moved, give --encoder.")
-    try:
-        with _quiet():
-            try:
-                return _load(name, revision=revision, local_files_only=True)
-            except OSError:
-                return _load(name, revision=revision)
-    except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise EncoderError(f"Cannot load the encoder {name}: {cause}") from error
+    return fetched(name, partial(_load, name, revision=revision))
 
 
 def _load(name: str, **source: Any) -> Encoder:
@@ -165,20 +156,3 @@ def _embeddings(source: Any, config: Any, rate: float) -> Embeddings:
     if isinstance(segments := getattr(source, "token_type_embeddings", None), nn.Embedding):
         positions = positions + segments.weight.detach()[0]
     return Embeddings(source.word_embeddings.weight.detach(), positions, source.LayerNorm, rate)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hide transformers' report of the heads that an encoder does not need."""
-    from transformers.utils import logging
-
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    previous = logging.set_tqdm_hook(
-        lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True})
-    )
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        logging.set_tqdm_hook(previous)

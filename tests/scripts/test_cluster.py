@@ -106,6 +106,18 @@ def test_a_benchmarks_passes_on_ray_equal_those_on_this_machine(address, tiny, t
     assert scores("there", "--ray", address) == scores("here")
 
 
+def test_a_job_outlives_its_worker_and_has_this_commands_precision(address, tmp_path, monkeypatch):
+    def work(marker):
+        if not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return os.environ.get("CONTINUAL_RE_PRECISION")
+
+    monkeypatch.setenv("CONTINUAL_RE_PRECISION", "float32")
+    with cluster.connected(address, "cpu") as connection:
+        assert dict(connection.each(work, {"job": tmp_path / "tried"}, 1)) == {"job": "float32"}
+
+
 @pytest.mark.parametrize(
     "totals, workers, expected",
     [

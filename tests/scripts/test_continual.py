@@ -10,9 +10,10 @@ import synthetic
 from synthetic import FAST_OPTIONS
 
 from continual_re.envs import environment
-from continual_re.scripts import trials
+from continual_re.scripts import parts, trials
 from continual_re.scripts.cli import main
 from continual_re.scripts.continual_report import forgetting
+from continual_re.scripts.outputs import held
 from continual_re.scripts.tables import Estimate, Table
 
 
@@ -73,6 +74,24 @@ def test_an_interrupted_benchmark_goes_on_to_the_same_result(benchmark, monkeypa
     assert scores(benchmark(*options)) == scores(unbroken)
     assert len(calls) == 2 * 5 + 1
     assert benchmark(*options, "--episodes", "4") == 1
+
+
+def test_a_folder_that_is_busy_damaged_foreign_or_another_versions_is_refused(
+    benchmark, tmp_path, monkeypatch, capsys
+):
+    def refusal(out="out"):
+        assert benchmark(*options, out=out) == 1
+        return capsys.readouterr().err
+
+    options = ("--corpora", "demo", "--runs", "1", "--studies")
+    benchmark(*options)
+    with held(tmp_path / "out"):
+        assert "Another run is using" in refusal()
+    assert "is not a benchmark's" in refusal(".")
+    monkeypatch.setattr(parts, "version", lambda name: "0.0.0")
+    assert "differs in: version" in refusal()
+    (tmp_path / "out/parts.json").write_text('{"settings": ')
+    assert "parts.json is damaged" in refusal()
 
 
 def test_a_killed_benchmark_goes_on_to_the_same_result(tiny, tmp_path):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from synthetic import FAST, VERBS, rows, same_tensors
 
 from continual_re.corpora import DataError, Example
@@ -171,3 +173,21 @@ def test_the_same_rows_and_seed_give_the_same_weights(model, tiny):
 
     assert same_tensors(weights(0), model.knowledge.network.funnel.state_dict())
     assert not same_tensors(weights(1), weights(0))
+
+
+BATCHES = st.dictionaries(st.sampled_from(VERBS[:4]), st.sampled_from([1, 6, 12, 55]), min_size=1)
+
+
+@settings(max_examples=25)
+@given(st.lists(BATCHES | st.sampled_from(VERBS[:4]), min_size=2, max_size=5))
+def test_after_any_batches_and_forgetting_it_predicts_what_it_knows(learner, history):
+    model = RelationExtractor.from_knowledge(learner, learner.start(), seed=0)
+    for number, event in enumerate(history):
+        if isinstance(event, dict):
+            model.learn([row for verb, n in event.items() for row in rows([verb], n, number)])
+        elif event in model.relations and len(model.relations) > 1:
+            model.forget(event)
+        if len(model.relations) > 1:
+            for answer in model.predict(rows(VERBS[:4], 1)):
+                assert answer["relation"] in model.relations
+                assert 0 < answer["score"] <= 1

@@ -58,6 +58,38 @@ def test_any_actions_leave_a_network_that_trains_and_is_stored_whole(learner, se
     assert restored.network.scores(probe.inputs).equal(knowledge.network.scores(probe.inputs))
 
 
+@pytest.mark.parametrize("recipe", [FAST, TUNED], ids=["fast", "tuned"])
+def test_each_action_changes_the_scores(encoder, recipe):
+    learner = learner_for(encoder, recipe)
+    knowledge = teach(learner, learner.start(), VERBS[:2])
+    knowledge = teach(learner, knowledge, VERBS[2:4], (Action.ADD,) * 3)
+    lesson, probe = learner.lesson(knowledge, learner.read(rows(VERBS[4:6], 20))), rows(VERBS, 2)
+    networks = [learner.learn(knowledge, lesson, (each,) * 3, seed=0).network for each in Action]
+    scores = torch.stack([each.scores(learner.read(probe).inputs).flatten() for each in networks])
+    assert torch.pdist(scores, p=float("inf")).min() > 0.01
+
+
+def test_without_the_teachers_share_the_funnel_alone_remembers(encoder):
+    learner = learner_for(encoder, FAST, teacher_share=0, steps=100)
+    knowledge = learner.start()
+    for task in range(3):
+        knowledge = teach(learner, knowledge, VERBS[2 * task : 2 * task + 2], count=60)
+    probe, network = learner.read(rows(VERBS[:2], 50, seed=1)), knowledge.network
+    assert knowledge.count_right(probe) >= 80
+    blind = replace(network, teacher=replace(network.teacher, means=0 * network.teacher.means))
+    assert blind.scores(probe.inputs).equal(network.scores(probe.inputs))
+
+
+def test_a_drill_has_equally_many_rows_of_each_large_relation_and_soft_targets(learner):
+    given = rows(VERBS[:1], 90) + rows(VERBS[1:2], 3) + rows(VERBS[2:3], 30)
+    drill = learner.lesson(learner.start(), learner.read(given)).practice.drill
+    targets = drill.targets.float()
+    assert drill.labels.tolist() == [0, 2]
+    assert targets.sum(dim=1).tolist() == pytest.approx([1] * len(targets), abs=0.01)
+    assert targets.mean(dim=0).tolist() == pytest.approx([0.5, 0.5], abs=0.05)
+    assert (targets.amax(dim=1) < 0.9).float().mean() > 0.1
+
+
 def test_similarities_are_mean_cosines_between_prototypes(encoder):
     learner = learner_for(encoder, PAPER)
     knowledge = teach(learner, learner.start(), VERBS[:2])

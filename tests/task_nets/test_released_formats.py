@@ -12,7 +12,9 @@ from continual_re.task_nets import IncreProtoNet, RelationExtractor
 RELEASED = Path(__file__).parent.parent / "released"
 
 
-@pytest.mark.parametrize("folder", sorted(RELEASED.glob("format-*/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "folder", sorted(RELEASED.glob("format-*/*")), ids=lambda path: "/".join(path.parts[-2:])
+)
 def test_a_released_model_answers_as_it_did_and_goes_on_learning(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("CONTINUAL_RE_PRECISION", "float32")
     method = IncreProtoNet if folder.name == "increprotonet" else RelationExtractor
