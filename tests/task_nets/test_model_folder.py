@@ -8,6 +8,7 @@ import pytest
 from synthetic import FAST, PAPER, TUNED, VERBS, rows, save_encoder
 
 from continual_re.task_nets import EncoderError, ModelError, RelationExtractor, undo
+from continual_re.task_nets.model_folder import FORMAT_VERSION
 
 PROBE = rows(VERBS[:5], 3, seed=1)
 
@@ -111,9 +112,9 @@ def test_a_damaged_model_is_refused_by_name(saved, pattern, damage):
 
 
 def test_a_newer_format_is_refused(saved):
-    manifest = saved / "model.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": 3}))
-    with pytest.raises(ModelError, match="format version 3"):
+    manifest, newer = saved / "model.json", FORMAT_VERSION + 1
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"version": newer}))
+    with pytest.raises(ModelError, match=f"format version {newer}"):
         RelationExtractor.load(saved)
 
 
