@@ -1,12 +1,14 @@
-"""Models written by earlier releases, each beside the answers that it gave then."""
+"""Models and agents written by earlier releases, each beside the answers that it gave then."""
 
 import json
 import shutil
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
-from synthetic import VERBS, rows
+from synthetic import FAST, VERBS, rows, stream
 
+from continual_re.agents import episodes_of, greedy_actions, learn_episodes, load_agent
 from continual_re.task_nets import IncreProtoNet, RelationExtractor
 
 RELEASED = Path(__file__).parent.parent / "released"
@@ -28,3 +30,14 @@ def test_a_released_model_answers_as_it_did_and_goes_on_learning(folder, tmp_pat
     model.learn(rows(VERBS[4:6], 20))
     model.save(copy)
     assert method.load(copy).relations == tuple(VERBS[:6])
+
+
+def test_a_released_agent_acts_as_it_did_and_goes_on_learning(tiny):
+    folder = RELEASED / "agent-0.3.0"
+    expected = json.loads((folder / "answers.json").read_text())
+    agent = load_agent(folder, gym.make("ContinualRE-v0", data=stream(), recipe=FAST, encoder=tiny))
+    for step, actions in enumerate(expected["actions"], start=1):
+        chosen = greedy_actions(agent, expected["observations"][:step], [[True] * 6] * 3)
+        assert [action.label for action in chosen] == actions
+    rewards = [episode.reward for episode in episodes_of(learn_episodes(agent, 13))]
+    assert rewards[:-1] == expected["rewards"]
