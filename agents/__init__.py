@@ -3,7 +3,8 @@
 from .a3c import A3C
 from .checkpoint import Checkpoint, load_agent, save_agent
 from .episode_log import Episode, EpisodeLog, episodes_of
-from .passes import FIXED_POLICIES, Pass, greedy_actions, run_pass
+from .evaluation import evaluate_agent
+from .passes import FIXED_POLICIES, greedy_actions, run_pass
 from .policy import AutoregressiveLstmPolicy
 from .presets import ALGORITHMS, learn_episodes, make_agent, make_envs, preset
 from .scaling import Standardize
@@ -16,9 +17,9 @@ __all__ = [
     "Checkpoint",
     "Episode",
     "EpisodeLog",
-    "Pass",
     "Standardize",
     "episodes_of",
+    "evaluate_agent",
     "greedy_actions",
     "learn_episodes",
     "load_agent",

@@ -32,8 +32,8 @@ class A3C(RecurrentPPO):
     :param vf_coef: The weight of Eq. 6's value loss.
     :param normalize_advantage: Scale each update's advantages to a mean square of 1, so that
         small rewards teach as fast as large ones.
-    :param kwargs: `max_grad_norm`, `tensorboard_log`, `policy_kwargs`, `verbose`, `seed` and
-        `device`, as in every SB3 algorithm.
+
+    The others are as in every SB3 algorithm. PPO's own, such as `clip_range`, are refused.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -51,8 +51,14 @@ class A3C(RecurrentPPO):
         ent_coef: float = 0.01,
         vf_coef: float = 0.5,
         normalize_advantage: bool = True,
+        max_grad_norm: float = 0.5,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        policy_kwargs: dict[str, Any] | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: torch.device | str = "auto",
         _init_setup_model: bool = True,
-        **kwargs: Any,
     ) -> None:
         super().__init__(
             policy,
@@ -64,8 +70,14 @@ class A3C(RecurrentPPO):
             ent_coef=ent_coef,
             vf_coef=vf_coef,
             normalize_advantage=normalize_advantage,
+            max_grad_norm=max_grad_norm,
+            stats_window_size=stats_window_size,
+            tensorboard_log=tensorboard_log,
+            policy_kwargs=policy_kwargs,
+            verbose=verbose,
+            seed=seed,
+            device=device,
             _init_setup_model=False,
-            **kwargs,
         )
         if n_steps is None and self.env is not None and self.env.has_attr("episode_length"):
             self.n_steps = self.env.get_attr("episode_length")[0]
@@ -110,10 +122,10 @@ class A3C(RecurrentPPO):
         reset_num_timesteps: bool = True,
         progress_bar: bool = False,
     ) -> Self:
-        """As in SB3, with curves against episodes. A `log_interval` gives SB3's own instead."""
+        """As in SB3, with `EpisodeLog`'s curves. A `log_interval` adds SB3's own."""
         return super().learn(
             total_timesteps,
-            with_episode_log(callback) if log_interval is None else callback,
+            with_episode_log(callback),
             cast(int, log_interval),
             tb_log_name,
             reset_num_timesteps,

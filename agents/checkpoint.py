@@ -2,6 +2,8 @@
 
 import io
 import json
+import math
+import time
 import zipfile
 from pathlib import Path
 
@@ -51,15 +53,19 @@ def load_agent(folder: str | Path, env: gymnasium.Env | VecEnv | None = None) ->
 
 
 class Checkpoint(BaseCallback):
-    """Saves the agent after every update, and seeds the next from the number of steps so far."""
+    """Saves the agent after an update, at most once in so many `seconds`.
 
-    def __init__(self, folder: str | Path) -> None:
+    It also seeds each update from the number of steps so far, so a resumed agent goes the same way.
+    """
+
+    def __init__(self, folder: str | Path, seconds: float = 0.0) -> None:
         super().__init__()
-        self.folder = folder
+        self.folder, self.seconds, self._saved = folder, seconds, -math.inf
 
     def _on_rollout_start(self) -> None:
-        if self.model.num_timesteps:
+        if self.model.num_timesteps and time.monotonic() - self._saved >= self.seconds:
             save_agent(self.model, self.folder)
+            self._saved = time.monotonic()
         if self.model.seed is not None:
             seed = derive_seed(self.model.seed, self.model.num_timesteps)
             set_random_seed(seed)

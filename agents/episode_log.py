@@ -1,4 +1,4 @@
-"""One set of TensorBoard curves, against episodes, for every algorithm."""
+"""One set of TensorBoard curves, a point per episode, for every algorithm."""
 
 import inspect
 from dataclasses import asdict, dataclass
@@ -82,7 +82,7 @@ def record_text(logger: Logger, tag: str, text: str) -> None:
 class EpisodeLog(BaseCallback):
     """Writes each episode once the update that follows it is done. See docs/agents.md.
 
-    Pass `log_interval=None` to `learn`, or SB3 adds its own points against timesteps.
+    The x axis is SB3's own, the number of steps. Episodes that end together are spread over theirs.
     """
 
     def _on_training_start(self) -> None:
@@ -90,19 +90,23 @@ class EpisodeLog(BaseCallback):
             vars(self.model)["finished_episodes"] = []
             record_text(self.logger, "agent_settings", _settings_of(self.model))
         self._written: list[dict[str, Any]] = vars(self.model)["finished_episodes"]
-        self._waiting: list[Episode] = []
+        self._waiting: list[tuple[int, Episode]] = []
         self._infos: list[list[dict[str, Any]]] = [[] for _ in range(self.training_env.num_envs)]
         self._rewards = [0.0] * self.training_env.num_envs
         accuracies = (episode.validation_accuracy for episode in episodes_of(self.model))
         self._best = max((value for value in accuracies if value is not None), default=-1.0)
 
     def _on_step(self) -> bool:
-        rewards = self.locals["rewards"].astype("float32")  # vectorized environments differ in this
+        normalizer = self.model.get_vec_normalize_env()
+        rewards = normalizer.get_original_reward() if normalizer else self.locals["rewards"]
+        rewards = rewards.astype("float32")  # vectorized environments differ in this
         for worker, done in enumerate(self.locals["dones"]):
             self._infos[worker].append(self.locals["infos"][worker])
             self._rewards[worker] += float(rewards[worker])
             if done:
-                self._waiting.append(Episode.of(self._rewards[worker], self._infos[worker]))
+                episode = Episode.of(self._rewards[worker], self._infos[worker])
+                earlier = len(self._infos[worker]) * int(self.locals["dones"][worker + 1 :].sum())
+                self._waiting.append((self.num_timesteps - earlier, episode))
                 self._infos[worker], self._rewards[worker] = [], 0.0
         return True
 
@@ -120,7 +124,7 @@ class EpisodeLog(BaseCallback):
         for tag, names in LOSSES.items():
             if name := next((name for name in names if name in recorded), None):
                 losses[tag] = names[name] * float(recorded[name])
-        for episode in self._waiting:
+        for steps, episode in self._waiting:
             self._written.append(asdict(episode))
             episode.record(self.logger)
             for tag, value in losses.items():
@@ -130,7 +134,7 @@ class EpisodeLog(BaseCallback):
                 self._best = accuracy
                 text = f"validation accuracy {accuracy:.2f}\n{episode.architecture}"
                 record_text(self.logger, "best_architecture", text)
-            self.logger.dump(step=len(self._written))
+            self.logger.dump(step=steps)
         self._waiting.clear()
 
 

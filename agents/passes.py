@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from ..envs.course import Course, Split
-from ..task_nets import BLOCKS, Action, Actions, Knowledge, observation_of, parse_actions
+from ..envs import Playthrough
+from ..task_nets import BLOCKS, Action, Actions, SettingError, parse_actions
 from ..task_nets.seeds import derive_seed
 
 FIXED_POLICIES = ("reload", "fuse", "reset", "random")
@@ -20,20 +19,10 @@ FIXED_POLICIES = ("reload", "fuse", "reset", "random")
 Policy = str | tuple[str, ...] | BaseAlgorithm
 
 
-@dataclass
-class Pass:
-    """A pass so far. Accuracies are percentages after each task; actions start at task 2."""
-
-    validation_accuracy: list[float | None] = field(default_factory=list)
-    test_accuracy: list[float | None] = field(default_factory=list)
-    actions: list[list[str]] = field(default_factory=list)
-    observations: list[list[float]] = field(default_factory=list)
-
-
-def greedy_actions(
-    agent: BaseAlgorithm, observations: Sequence[Any], masks: Sequence[Sequence[bool]]
-) -> Actions:
+def greedy_actions(agent: BaseAlgorithm, observations: Sequence[Any], masks: Any) -> Actions:
     """The agent's likeliest actions for the last of an episode's observations so far."""
+    if agent.observation_space.shape != np.shape(observations[-1]):
+        raise SettingError("This agent was trained on other observations, such as a budget's.")
     options = {"action_masks": np.ravel(masks)} if isinstance(agent, MaskablePPO) else {}
     action, state = np.zeros(0), None
     for observation in observations:
@@ -45,39 +34,30 @@ def greedy_actions(
 
 
 def run_pass(
-    course: Course,
+    playthrough: Playthrough,
     policy: Policy,
-    seed: int,
-    start: tuple[Knowledge, Pass] | None = None,
-    after_task: Callable[[Knowledge, Pass], object] = lambda knowledge, record: None,
-    before_task: Callable[[Knowledge], Knowledge] = lambda knowledge: knowledge,
-    splits: Sequence[Split] = ("validation", "test"),
-) -> tuple[Knowledge, Pass]:
-    """Learn every task, or those left after `start`. The policy never sees the scores.
-
-    `before_task` may take something away from what is known, as an ablation does.
-    """
-    knowledge, record = start or (course.learner.start(), Pass())
-    while knowledge.tasks < len(course):
-        if knowledge.tasks == 0:
-            knowledge = course.first(seed)
+    after_task: Callable[[Playthrough], object] = lambda playthrough: None,
+) -> Playthrough:
+    """Learn every task that is left. The policy never sees test scores."""
+    while not playthrough.over:
+        task = playthrough.state.tasks
+        if task == 0:
+            playthrough.learn()
+        elif isinstance(policy, str | tuple):
+            playthrough.learn(fixed_actions(policy, playthrough.seed, task))
         else:
-            funnel = knowledge.network.funnel
-            if isinstance(policy, str | tuple):
-                fixed = policy if isinstance(policy, str) else policy[knowledge.tasks - 1]
-                actions = _fixed_actions(fixed, derive_seed("random", seed, knowledge.tasks))
-            else:
-                record.observations.append(observation_of(course.similarities(knowledge)).tolist())
-                actions = greedy_actions(policy, record.observations, funnel.masks())
-            record.actions.append([action.label for action in funnel.effective(actions)])
-            knowledge = course.learn(before_task(knowledge), actions, seed)
-        for split in splits:
-            getattr(record, f"{split}_accuracy").append(course.accuracy(knowledge, split))
-        after_task(knowledge, record)
-    return knowledge, record
+            playthrough.observe()
+            seen = playthrough.record.observations
+            playthrough.learn(greedy_actions(policy, seen, playthrough.masks()))
+        after_task(playthrough)
+    return playthrough
 
 
-def _fixed_actions(policy: str, seed: int) -> Actions:
+def fixed_actions(policy: str | tuple[str, ...], seed: int, task: int) -> Actions:
+    """A fixed policy's, once so many tasks are learned."""
+    policy = policy if isinstance(policy, str) else policy[task - 1]
     if policy == "random":
-        return tuple(random.Random(seed).choices(list(Action), k=len(BLOCKS)))
+        return tuple(
+            random.Random(derive_seed("random", seed, task)).choices(list(Action), k=len(BLOCKS))
+        )
     return parse_actions(policy if "," in policy else [policy] * len(BLOCKS))

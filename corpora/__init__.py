@@ -1,19 +1,21 @@
 """Examples, file readers, and corpora as streams of tasks. Nothing here needs torch."""
 
-from .demo_stream import load_demo
 from .errors import ContinualREError, DataError
 from .example import MAX_TEXT_CHARACTERS, Example, fingerprint, is_negative
-from .fewrel import fewrel_relations, load_fewrel
-from .file_stream import load_files
-from .files import FORMATS, read_examples
 from .folders import cache_folder
 from .holdout import hold_out
 from .mentions import MAX_MENTIONS, mention_pairs
+from .readers.files import FORMATS, read_examples
 from .sources import as_examples
-from .stream import Stream, Task, by_relation
-from .tacred import load_tacred
+from .streams.demo import load_demo
+from .streams.fewrel import fewrel_relations, load_fewrel
+from .streams.registry import CORPORA
+from .streams.stream import Stream, Task, by_relation
+from .streams.tacred import load_tacred
+from .streams.user_files import load_files
 
 __all__ = [
+    "CORPORA",
     "FORMATS",
     "MAX_MENTIONS",
     "MAX_TEXT_CHARACTERS",

@@ -6,8 +6,8 @@ from typing import Any
 
 from .errors import DataError
 from .example import Example
-from .files import read_examples
-from .rows import field_name, row_example
+from .readers.files import read_examples
+from .readers.rows import field_name, row_example
 
 
 def as_examples(rows: Any, *, labelled: bool = True) -> Iterator[Example]:

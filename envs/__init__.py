@@ -1,20 +1,41 @@
 """The Gymnasium environments. Importing this package registers them."""
 
+from typing import Any
+
 import gymnasium
 
+from ..corpora import CORPORA
 from ..task_nets import Action
-from .course import Course
 from .environment import ContinualREEnv
-from .wrappers import FlattenActions
+from .playthrough import CONTEXT, Playthrough
+from .record import Pass
+from .scenario import Scenario
+from .wrappers import FlattenActions, KeepContext
 
-ENV_IDS = {
-    "ContinualRE-FewRel-v0": "fewrel",
-    "ContinualRE-TACRED-v0": "tacred",
-    "ContinualRE-Demo-v0": "demo",
-    "ContinualRE-v0": None,
+
+def env_id(corpus: str) -> str:
+    return f"ContinualRE-{CORPORA[corpus].title}-v0"
+
+
+# Each id's options.
+ENV_IDS: dict[str, dict[str, Any]] = {
+    **{env_id(corpus): {"corpus": corpus} for corpus in CORPORA},
+    "ContinualRE-FewRel-Budget-v0": {"corpus": "fewrel", "streams": "train", "budget": 1 / 3},
+    "ContinualRE-v0": {},
 }
 
-for _id, _corpus in ENV_IDS.items():
-    gymnasium.register(_id, f"{__name__}:ContinualREEnv", kwargs={"corpus": _corpus})
+for _id, _options in ENV_IDS.items():
+    gymnasium.register(_id, f"{__name__}:ContinualREEnv", kwargs=_options)
 
-__all__ = ["ENV_IDS", "Action", "ContinualREEnv", "Course", "FlattenActions"]
+__all__ = [
+    "CONTEXT",
+    "ENV_IDS",
+    "Action",
+    "ContinualREEnv",
+    "FlattenActions",
+    "KeepContext",
+    "Pass",
+    "Playthrough",
+    "Scenario",
+    "env_id",
+]

@@ -1,47 +1,90 @@
-"""The two rewards. Accuracies come in as percentages, and count as fractions."""
+"""The rewards. Accuracies come in as percentages, and count as fractions."""
 
-from dataclasses import dataclass, field
-from typing import Self
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..task_nets import Action, SettingError, get_recipe
+from .playthrough import Playthrough
+from .scenario import Scenario
 
 SCALE = 10.0  # Eq. 4's gamma
 ALPHA = 0.5
+# From a step's `info` to its reward.
+RewardFunction = Callable[[dict[str, Any]], float]
+_NEAREST_MEAN = get_recipe(strategy="nearest-mean")
 
 
 @dataclass
-class Baseline:
-    """For one training seed, the accuracies and arithmetic that steps are measured against."""
+class Reference:
+    """Per step of one run: the `accuracy` and `macs` that it is measured against, and Eq. 4's
+    history, which is the `previous` episode's accuracy and the `best` so far.
+    """
 
-    reference: list[float]
+    accuracy: list[float]
+    macs: list[float]
     previous: list[float]
     best: list[float]
-    arithmetic: list[float] = field(default_factory=list)
 
     @classmethod
-    def of(cls, reference: list[float], arithmetic: list[float]) -> Self:
-        """Eq. 4's history starts from the always-reload pass."""
-        return cls(reference, list(reference), list(reference), arithmetic)
+    def of(cls, accuracy: Sequence[float], macs: Sequence[float]) -> Self:
+        return cls(list(accuracy), list(macs), list(accuracy), list(accuracy))
 
     def restarted(self) -> Self:
-        return self.of(self.reference, self.arithmetic)
+        return self.of(self.accuracy, self.macs)
 
-    def reward(
-        self, kind: str, step: int, accuracy: float, arithmetic: float, cost_weight: float
-    ) -> float:
-        """A step's reward of that `kind`, "gain" or "paper", with the cost term."""
-        measure = self.gain if kind == "gain" else self.paper
-        return measure(step, accuracy) + cost_weight * self.saving(step, arithmetic)
-
-    def saving(self, step: int, arithmetic: float) -> float:
-        """The share of always reloading's training arithmetic that a step went without."""
-        reference = self.arithmetic[step] if self.arithmetic else 0
-        return 1 - arithmetic / reference if reference else 0.0
+    def saving(self, step: int, macs: float) -> float:
+        """The share of always reloading's training that a step went without."""
+        return 1 - macs / self.macs[step] if self.macs[step] else 0.0
 
     def gain(self, step: int, accuracy: float) -> float:
-        """How much better than always reloading."""
-        return SCALE * (accuracy - self.reference[step]) / 100
+        return SCALE * (accuracy - self.accuracy[step]) / 100
 
     def paper(self, step: int, accuracy: float) -> float:
         """Eq. 4: how much better than the last episode, and than the best. It joins the history."""
         basic, advanced = accuracy - self.previous[step], accuracy - self.best[step]
         self.previous[step], self.best[step] = accuracy, max(accuracy, self.best[step])
         return SCALE * (ALPHA * basic + (1 - ALPHA) * advanced) / 100
+
+
+@dataclass(frozen=True)
+class Reward:
+    """`kind` is "gain", "paper", "margin" or a function. Always reloading has these `seeds`."""
+
+    kind: str | RewardFunction
+    cost_weight: float
+    seeds: Sequence[int]
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.cost_weight < math.inf:
+            raise SettingError(f"cost_weight must be 0 or more, not {self.cost_weight}.")
+
+    def reference(self, scenario: Scenario) -> Reference:
+        """Plays only the passes that this reward needs."""
+        accuracy = macs = [0.0] * len(scenario)
+        if self.kind in ("gain", "paper") or self.cost_weight:
+            passes = [Playthrough(scenario, s).always(Action.RELOAD).record for s in self.seeds]
+            accuracy = _means([each.validation_accuracy for each in passes])
+            macs = _means([each.macs for each in passes])
+        if self.kind == "margin":
+            learner = replace(scenario.learner, recipe=_NEAREST_MEAN)
+            plain = Scenario(scenario.stream, learner, read=scenario.read)
+            accuracy = _means(
+                [Playthrough(plain, 0).always(Action.RELOAD).record.validation_accuracy]
+            )
+        return Reference.of(accuracy[1:], macs[1:])
+
+    def __call__(self, reference: Reference, info: dict[str, Any]) -> float:
+        step, accuracy = info["task"] - 2, info["validation_accuracy"]
+        if callable(self.kind):
+            earned = float(self.kind(info))
+        else:
+            earned = (reference.paper if self.kind == "paper" else reference.gain)(step, accuracy)
+        return earned + self.cost_weight * reference.saving(step, info["arithmetic"])
+
+
+def _means(passes: Sequence[Sequence[Any]]) -> list[float]:
+    return np.array(passes, float).mean(axis=0).tolist()

@@ -1,11 +1,15 @@
-"""For algorithms that take one discrete action."""
+"""For algorithms that take one discrete action, and for agents that should see less."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+
+from ..task_nets import QUANTILES, SettingError
+from .playthrough import CONTEXT
 
 
 class FlattenActions(gymnasium.ActionWrapper, gymnasium.utils.RecordConstructorArgs):
@@ -26,3 +30,18 @@ class FlattenActions(gymnasium.ActionWrapper, gymnasium.utils.RecordConstructorA
         """True where the wrapped environment allows every part of the action."""
         masks = self.env.get_wrapper_attr("action_masks")()
         return reduce(np.logical_and.outer, np.split(masks, np.cumsum(self.choices)[:-1])).ravel()
+
+
+class KeepContext(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
+    """Of an environment with a budget, shows only these `names` in `CONTEXT`."""
+
+    def __init__(self, env: gymnasium.Env, names: Sequence[str] = ("task", "budget")) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, names=names)
+        gymnasium.ObservationWrapper.__init__(self, env)
+        if env.observation_space.shape != (QUANTILES + len(CONTEXT),) or set(names) - set(CONTEXT):
+            raise SettingError(f"KeepContext needs a budget, and names among {CONTEXT}.")
+        self.places = [QUANTILES + CONTEXT.index(name) for name in names]
+        self.observation_space = spaces.Box(-1.0, 1.0, (len(names),), np.float32)
+
+    def observation(self, observation: np.ndarray) -> np.ndarray:
+        return observation[self.places]

@@ -11,9 +11,11 @@ import tyro
 from ..corpora import ContinualREError
 from . import commands
 
+# This command, for a benchmark that runs it in a process of its own.
+PROGRAM = (sys.executable, "-m", str(__package__))
 # Each command's settings, and the "module:function" that runs it. Importing that loads torch.
 COMMANDS: dict[str, tuple[type, str]] = {
-    "train": (commands.Train, "train:train"),
+    "train": (commands.Train, "train.command:train"),
     "learn": (commands.Learn, "model_commands:learn"),
     "predict": (commands.Predict, "model_commands:predict"),
     "evaluate": (commands.Evaluate, "model_commands:evaluate"),
@@ -22,12 +24,12 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "cache": (commands.Cache, "cache_command:cache"),
 }
 BENCHMARKS: dict[str, tuple[type, str]] = {
-    "continual": (commands.Continual, "continual:continual"),
-    "agents": (commands.CompareAgents, "compare_agents:compare_agents"),
-    "few-shot": (commands.FewShot, "few_shot:few_shot"),
-    "updates": (commands.Updates, "updates:updates"),
-    "speed": (commands.Speed, "speed:speed"),
-    "scale": (commands.Scale, "scale:scale"),
+    "continual": (commands.Continual, "benchmarks.continual.command:continual"),
+    "agents": (commands.CompareAgents, "benchmarks.agents.command:compare_agents"),
+    "few-shot": (commands.FewShot, "benchmarks.few_shot.command:few_shot"),
+    "updates": (commands.Updates, "benchmarks.updates:updates"),
+    "speed": (commands.Speed, "benchmarks.speed.command:speed"),
+    "scale": (commands.Scale, "benchmarks.scale:scale"),
 }
 
 

@@ -12,9 +12,9 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents.presets import suited, threads_each
-from ..envs import ContinualREEnv, Course
+from ..envs import ContinualREEnv, Scenario
 from ..task_nets import FeatureCache, SettingError, TrainingError
-from ..task_nets.cache import Entry
+from ..task_nets.encoders.cache import Entry
 from ..task_nets.hardware import PRECISION_VARIABLE
 
 Result = TypeVar("Result")
@@ -60,13 +60,13 @@ class Cluster:
         gpus = 0 if self.device == "cpu" else part("GPU", 1)
         return {"num_cpus": part("CPU", threads), "num_gpus": gpus}
 
-    def envs(self, algorithm: str, course: Course, count: int, **options: Any) -> VecEnv:
-        """Environments like the one of `course`, which `options` made."""
+    def envs(self, algorithm: str, scenario: Scenario, count: int, **options: Any) -> VecEnv:
+        """Environments like the one of `scenario`, which `options` made."""
         from ..agents.ray_envs import RayVecEnv
 
-        assert course.learner.featurizer.cache is not None
-        options |= {"data": course.stream, "encoder": course.learner.encoder}
-        options |= {"cache": self.ship(course.learner.featurizer.cache)}
+        assert scenario.learner.featurizer.cache is not None
+        options |= {"data": scenario.stream, "encoder": scenario.learner.encoder}
+        options |= {"cache": self.ship(scenario.learner.featurizer.cache)}
         options |= {"threads": threads_each(count)}
         make = partial(_make_envs, algorithm, options)
         return RayVecEnv(make, count, **self.share(count, options["threads"]))

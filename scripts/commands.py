@@ -6,9 +6,12 @@ from typing import Literal, get_args
 
 from tyro.conf import Positional
 
+from ..corpora import CORPORA
+
 Algorithm = Literal["a3c", "a2c", "ppo", "recurrent-ppo", "maskable-ppo", "trpo", "dqn"]
 FixedPolicy = Literal["reload", "fuse", "reset", "random"]
-RecipeName = Literal["fast", "tuned", "paper"]
+RecipeName = Literal["fast", "search", "budget", "tuned", "paper"]
+CorpusName = Literal[*CORPORA]
 Study = Literal["baselines", "agent", "ablations", "memory", "controls"]
 Timing = Literal["inference", "training", "episodes"]
 Format = Literal[
@@ -21,7 +24,7 @@ class Train:
     """Search with an agent, then build the final model. With no options, runs the demo."""
 
     env: str | None = None
-    """ContinualRE-Demo-v0 (the default), ContinualRE-FewRel-v0 or ContinualRE-TACRED-v0."""
+    """An environment's id, such as ContinualRE-FewRel-v0 (default: ContinualRE-Demo-v0)."""
     data: tuple[Path, ...] = ()
     """Your own files, one task each, or one file whose relations are dealt into tasks."""
     format: Format | None = None
@@ -30,20 +33,22 @@ class Train:
     """An RL algorithm, or a fixed policy, which makes one pass."""
     episodes: int | None = None
     """Episodes of search (default: 60), rounded up to a multiple of --n-envs."""
-    recipe: RecipeName = "fast"
-    """fast freezes BERT, tuned trains its top layers, and paper all of it."""
+    recipe: RecipeName | None = None
+    """The environment's is search, which trains briefly. tuned and paper train BERT too."""
     encoder: str | None = None
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
     trainable_layers: int | None = None
     """Train this many of the encoder's top layers (default: the recipe's)."""
     set: tuple[str, ...] = ()
-    """Other recipe settings, such as: --set epochs=3 reward=gain."""
+    """Other recipe settings, such as: --set steps=20 reward=paper."""
     n_envs: int = 1
     """Environments that run side by side, in subprocesses."""
     ray: str | None = None
     """A running Ray cluster's address, or auto. The environments then run there."""
     cost_weight: float = 0.0
     """Also reward saved training arithmetic; 0.05 values all of a step's at half a point."""
+    budget: float | None = None
+    """The share of always reloading's training that an episode may spend, such as 0.33."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
     run: int = 0
@@ -162,12 +167,14 @@ class Continual:
 
     out: Path
     """Where the tables, the pictures and continual.json go. Finished passes there are reused."""
-    corpora: tuple[Literal["fewrel", "tacred", "demo"], ...] = ("fewrel", "tacred")
+    corpora: tuple[CorpusName, ...] = ("fewrel", "tacred")  # pyright: ignore[reportInvalidTypeForm]
     """The controls run on the first, and its agent is tried on the others."""
     runs: int = 5
     """Task orders, from run 0."""
     studies: tuple[Study, ...] = get_args(Study)
     """What to run beside the recipe's fixed actions. Give none for those alone."""
+    strategies: tuple[str, ...] = ()
+    """More rows for the accuracy table: strategies by name, or your own as module:Class."""
     episodes: int = 100
     """Per search."""
     search_per_run: bool = False
@@ -192,20 +199,32 @@ class Continual:
 
 @dataclass(frozen=True)
 class CompareAgents:
-    """Train every algorithm over several seeds, and plot them beside the random policy."""
+    """Train every algorithm over several seeds, and score it beside random and constant actions."""
 
     out: Path
-    """Where the runs, the plot and agents.json go. Finished runs there are reused."""
+    """Where the runs, the tables, the pictures and agents.json go. Finished parts are reused."""
     env: str = "ContinualRE-Demo-v0"
     """The environment's id."""
-    encoder: str | None = None
-    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    algorithms: tuple[Algorithm, ...] = get_args(Algorithm)
+    """Under a budget, a3c is also trained to see only the task's number and the budget."""
+    episodes: int = 100
+    """Per search."""
+    seeds: int = 3
+    """Searches per algorithm."""
+    runs: int | None = None
+    """Held-out task orders (default: 5) or drawn streams (default: 50). 0 gives curves alone."""
+    recipe: RecipeName | None = None
+    """The default is the environment's."""
     set: tuple[str, ...] = ()
     """Recipe settings, such as: --set steps=20."""
-    episodes: int = 100
-    """Per run."""
-    seeds: int = 3
-    """Runs per algorithm."""
+    budget: float | None = None
+    """The share of always reloading's training that an episode may spend."""
+    cut: tuple[int, int] | None = None
+    """Keep only so many tasks, and so many rows of each relation in each split."""
+    encoder: str | None = None
+    """A hub name or a folder (default: google-bert/bert-base-uncased)."""
+    workers: int = 1
+    """Processes that play side by side, with one thread each."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
 

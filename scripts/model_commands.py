@@ -8,15 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..corpora import DataError, read_examples
-from ..task_nets import (
-    IncreProtoNet,
-    ModelError,
-    RelationExtractor,
-    SettingError,
-    UpdateRefused,
-    model_folder,
-)
-from ..task_nets.tokenization import UNREADABLE
+from ..task_nets import IncreProtoNet, ModelError, RelationExtractor, SettingError, UpdateRefused
+from ..task_nets.encoders.tokenization import UNREADABLE
+from ..task_nets.models import folder as model_folder
 from .commands import Evaluate, Forget, Learn, Predict, Undo, UseModel
 from .terminal import printable, progress_bars, say, show_table
 from .update_report import show_check, show_update
@@ -71,6 +65,11 @@ def learn(settings: Learn) -> None:
         if update.rows:
             model.save(settings.model)
     show_update(update, len(model.relations))
+    if settings.new and isinstance(model, RelationExtractor):
+        recipe = model.learner.recipe
+        kept = f"up to {recipe.sentences_kept} sentences a relation, in plain text"
+        kept = kept if recipe.sentences_kept else "no sentences"
+        say(f"Recipe: {recipe.name}. The model holds {kept}.")
 
 
 def predict(settings: Predict) -> None:

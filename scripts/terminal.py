@@ -37,7 +37,7 @@ def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object
     Console().print(table)
 
 
-def progress_bars() -> Progress:
+def progress_bars(hidden: bool = False) -> Progress:
     """Bars with the time left, on standard error."""
     return Progress(
         TextColumn("{task.description}", markup=False),
@@ -45,6 +45,7 @@ def progress_bars() -> Progress:
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),
+        disable=hidden,
         refresh_per_second=2,
         speed_estimate_period=24 * 3600,  # one episode may take hours
         redirect_stdout=sys.stdout.isatty(),

@@ -22,7 +22,7 @@ def show_update(update: Update, known: int) -> None:
     if update.skipped:
         say(f"Skipped {update.skipped} rows that were duplicates or already learned.")
     if update.held_out:
-        say("Accuracy comes from a trial without the held-out rows, which were then learned too.")
+        say("Accuracy comes from a dry run without the held-out rows, which were then learned too.")
         _show_confusions("Confusions on held-out rows", update.held_out)
     if update.proposed:
         reason = "the fixed ones did better" if update.held_out else "too few rows to try them on"

@@ -1,25 +1,30 @@
 """The encoder, the task network and its memory, and the saved `RelationExtractor`."""
 
-from .actions import BLOCKS, Action, Actions, parse_actions
-from .cache import FeatureCache
-from .encoder import DEFAULT_ENCODER, Encoder, load_encoder
+from .encoders.cache import FeatureCache
+from .encoders.loading import DEFAULT_ENCODER, Encoder, load_encoder
+from .encoders.rows import Rows
 from .errors import EncoderError, ModelError, SettingError, TrainingError
-from .extractor import RelationExtractor
 from .hardware import pick_device
-from .increprotonet import IncreProtoNet
-from .knowledge import Knowledge
-from .learner import QUANTILES, Learner, observation_of
-from .metrics import Evaluation
-from .model_folder import undo
-from .proto_training import ProtoSettings
-from .recipe import RECIPES, Recipe, get_recipe
-from .update import Update, UpdateRefused
+from .increprotonet.training import ProtoSettings
+from .models.extractor import RelationExtractor
+from .models.folder import undo
+from .models.increprotonet import IncreProtoNet
+from .models.metrics import Evaluation
+from .models.update import Update, UpdateRefused
+from .network.actions import BLOCKS, Action, Actions, parse_actions
+from .network.row_training import cross_entropy, train_on_rows
+from .network.task_network import TaskNetwork
+from .strategies.learner import QUANTILES, Learner, observation_of
+from .strategies.recipe import RECIPES, Recipe, RecipeLike, get_recipe
+from .strategies.state import LearnerState
+from .strategies.strategy import STRATEGIES, Learned, Strategy, TrainingTask
 
 __all__ = [
     "BLOCKS",
     "DEFAULT_ENCODER",
     "QUANTILES",
     "RECIPES",
+    "STRATEGIES",
     "Action",
     "Actions",
     "Encoder",
@@ -27,20 +32,28 @@ __all__ = [
     "Evaluation",
     "FeatureCache",
     "IncreProtoNet",
-    "Knowledge",
+    "Learned",
     "Learner",
+    "LearnerState",
     "ModelError",
     "ProtoSettings",
     "Recipe",
+    "RecipeLike",
     "RelationExtractor",
+    "Rows",
     "SettingError",
+    "Strategy",
+    "TaskNetwork",
     "TrainingError",
+    "TrainingTask",
     "Update",
     "UpdateRefused",
+    "cross_entropy",
     "get_recipe",
     "load_encoder",
     "observation_of",
     "parse_actions",
     "pick_device",
+    "train_on_rows",
     "undo",
 ]

@@ -1,8 +1,10 @@
+import gymnasium as gym
 import pytest
 import torch
 from hypothesis import settings
-from synthetic import FAST, VERBS, rows, save_encoder, write_rows
+from synthetic import FAST, VERBS, rows, save_encoder, stream, write_rows
 
+import continual_re.envs  # noqa: F401
 from continual_re.task_nets import Learner, RelationExtractor, load_encoder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -31,7 +33,7 @@ def encoder(tiny):
 
 @pytest.fixture(scope="session")
 def learner(encoder):
-    return Learner(encoder, FAST, torch.device("cpu"), cache=None)
+    return Learner.of(encoder, FAST, torch.device("cpu"), cache=None)
 
 
 @pytest.fixture
@@ -47,3 +49,14 @@ def task_files(tmp_path_factory):
     """Three files of two relations each."""
     folder = tmp_path_factory.mktemp("tasks")
     return [write_rows(folder / f"{t}.jsonl", rows(VERBS[2 * t : 2 * t + 2], 30)) for t in range(3)]
+
+
+@pytest.fixture
+def make(tiny):
+    """Makes an environment on synthetic tasks."""
+
+    def make(data=None, recipe=FAST, **options):
+        data = data or stream()
+        return gym.make("ContinualRE-v0", data=data, recipe=recipe, encoder=tiny, **options)
+
+    return make

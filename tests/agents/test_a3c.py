@@ -68,3 +68,9 @@ def test_a_callback_can_stop_training():
             return self.num_timesteps < 7
 
     assert A3C("MlpLstmPolicy", Toy(), device="cpu").learn(100, Stop()).num_timesteps == 7
+
+
+@pytest.mark.parametrize("name", ["batch_size", "n_epochs", "clip_range", "target_kl"])
+def test_ppos_own_arguments_are_refused(name):
+    with pytest.raises(TypeError, match=name):
+        A3C("MlpLstmPolicy", Toy(), **{name: 2})

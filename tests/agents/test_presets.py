@@ -44,7 +44,7 @@ def test_every_algorithm_logs_the_same_tags_for_each_episode(make, tmp_path, nam
     agent.logger.close()
     events = EventAccumulator(str(tmp_path / f"{name}_1")).Reload()
     for tag in TAGS | (set() if name == "dqn" else {"loss/policy"}):
-        assert [event.step for event in events.Scalars(tag)] == [1, 2, 3], tag
+        assert [event.step for event in events.Scalars(tag)] == [2, 4, 6], tag
     texts = {tag.removesuffix("/text_summary") for tag in events.Tags()["tensors"]}
     assert texts == {"agent_settings", "best_architecture"}
     assert agent.num_timesteps == 6

@@ -27,7 +27,7 @@ def test_a_combining_accent_continues_its_word():
         ("민수는 서울에서 산다.", "민수", "서울"),
         ("สมชายอยู่ที่กรุงเทพ", "สมชาย", "กรุงเทพ"),
         ("小明去York了。", "小明", "York"),
-        ("Ann's C++ course", "Ann", "C++"),
+        ("Ann's C++ scenario", "Ann", "C++"),
         ("I ❤️York, says Ann", "Ann", "York"),
     ],
 )

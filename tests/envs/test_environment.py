@@ -1,5 +1,5 @@
 import gc
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import gymnasium as gym
 import numpy as np
@@ -8,34 +8,40 @@ import synthetic
 import torch
 from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
-from synthetic import FAST, PAPER, TUNED, rows, same_tensors
+from synthetic import BRIEF, FAST, PAPER, TUNED, rows, same_tensors
 
-from continual_re.corpora import DataError
-from continual_re.envs import Action, Course, FlattenActions
-from continual_re.envs.rewards import Baseline
-from continual_re.task_nets import Knowledge, Learner, ModelError, RelationExtractor
-from continual_re.task_nets.serialization import pack
-from continual_re.task_nets.stack import Stack
+from continual_re.corpora import DataError, load_demo
+from continual_re.envs import Action, FlattenActions, Playthrough, Scenario
+from continual_re.envs.rewards import Reference
+from continual_re.task_nets import (
+    Learner,
+    LearnerState,
+    ModelError,
+    RelationExtractor,
+    SettingError,
+    get_recipe,
+)
+from continual_re.task_nets.encoders.stack import Stack
+from continual_re.task_nets.models.serialization import pack
+from continual_re.task_nets.strategies.fine_tuning import FineTuning
 
 RELOAD, BUSY = [Action.RELOAD] * 3, [Action.ADD, Action.RESET, Action.FUSE]
 
 
-@pytest.fixture
-def make(tiny):
-    def make(data=None, recipe=FAST, **options):
-        data = data or synthetic.stream()
-        return gym.make("ContinualRE-v0", data=data, recipe=recipe, encoder=tiny, **options)
-
-    return make
-
-
-def play(env, actions=BUSY, seed=0):
+def play(env, actions=BUSY, seed=0, **options):
     """The observation, reward, info and every stored tensor after each task."""
-    observation, info = env.reset(seed=seed)
+    observation, info = env.reset(seed=seed, options=options)
     reward, trace = None, []
     while True:
-        trace.append((observation.tolist(), reward, info, pack(env.unwrapped._knowledge)[1]))
-        if info["task"] == len(env.unwrapped.course):
+        trace.append(
+            (
+                observation.tolist(),
+                reward,
+                info,
+                pack(env.unwrapped.scenario.learner, env.unwrapped._current.state)[1],
+            )
+        )
+        if info["task"] == len(env.unwrapped.scenario):
             return trace
         observation, reward, _, _, info = env.step(actions)
 
@@ -93,30 +99,85 @@ def test_a_later_tasks_rows_change_nothing_before_it(make, recipe):
     assert same_tensors(one[2][3], other[2][3])
 
 
-def test_always_reloading_gains_nothing_under_every_seed_of_the_pool(make):
+def test_always_reloading_gains_nothing_on_average_under_the_references_seeds(make):
+    env = make(recipe=BRIEF)
+    rewards = [
+        [s[1] for s in play(env, RELOAD, training_seed=seed)[1:]] for seed in (0, 1000, 2000)
+    ]
+    assert np.any(rewards)
+    assert np.mean(rewards, axis=0) == pytest.approx([0, 0])
+
+
+def test_no_training_seed_comes_twice_and_so_no_first_observation(make):
     env = make()
-    traces = [play(env, RELOAD, seed) for seed in range(8)]
-    assert len({trace[0][2]["training_seed"] for trace in traces}) > 1
-    assert {step[1] for trace in traces for step in trace[1:]} == {0.0}
+    starts = [env.reset(seed=0 if episode == 0 else None) for episode in range(20)]
+    assert len({info["training_seed"] for _, info in starts}) == 20
+    assert len({observation.tobytes() for observation, _ in starts}) == 20
+
+
+def test_a_run_option_changes_the_order_for_one_episode(tiny):
+    def relations(env, **options):
+        env.reset(seed=0, options=options)
+        return env.unwrapped._current.state.relations
+
+    env, other = (gym.make("ContinualRE-Demo-v0", recipe=FAST, encoder=tiny, run=r) for r in (0, 3))
+    assert relations(env) != relations(env, run=3) == relations(other)
+    assert relations(env) == load_demo().tasks[0].relations
+    with pytest.raises(SettingError, match=r"no option 'order'\. It has run"):
+        env.reset(options={"order": 3})
+    with pytest.raises(SettingError, match="run must be"):
+        env.reset(options={"run": -1})
+
+
+def test_the_default_recipe_is_search_and_a_dict_changes_it(make):
+    assert make(recipe=None).unwrapped.recipe.name == "search"
+    assert make(recipe={"steps": 3}).unwrapped.recipe.name == "search with steps=3"
+    assert make(recipe={"name": "fast"}).unwrapped.recipe.name == "fast"
+
+
+def test_a_reward_function_gets_each_steps_info_and_needs_no_reference_pass(make, monkeypatch):
+    monkeypatch.setattr(Playthrough, "always", lambda *_: pytest.fail("played a reference"))
+    trace = play(make(reward=lambda info: info["validation_accuracy"] - info["task"]))
+    assert [s[1] for s in trace[1:]] == [
+        s[2]["validation_accuracy"] - s[2]["task"] for s in trace[1:]
+    ]
+
+
+def test_work_prepared_from_one_memory_is_never_served_to_another(make):
+    @dataclass(frozen=True)
+    class Remembering(FineTuning):
+        def prepare(self, featurizer, memory, rows, relations):
+            return memory, rows
+
+        def train(self, task):
+            memory, rows = task.prepared
+            assert memory is task.previous.memory
+            learned = self._fitted(task, rows)
+            return learned._replace(memory={"weight": learned.network.classifier.weight.detach()})
+
+    env = make(recipe=get_recipe(FAST, strategy=Remembering), seed_pool=1)
+    assert not any(same(play(env), play(env, RELOAD, seed=1)))
 
 
 def test_the_rewards_follow_their_formulas():
-    baseline = Baseline.of([80.0], [1])
-    assert baseline.gain(0, 82.0) == pytest.approx(0.2)
-    assert baseline.paper(0, 84.0) == pytest.approx(0.4)
-    assert baseline.paper(0, 78.0) == pytest.approx(-0.6)
-    assert baseline.paper(0, 80.0) == pytest.approx(10 * (0.5 * 0.02 + 0.5 * -0.04))
+    reference = Reference.of([80.0], [1])
+    assert reference.gain(0, 82.0) == pytest.approx(0.2)
+    assert reference.paper(0, 84.0) == pytest.approx(0.4)
+    assert reference.paper(0, 78.0) == pytest.approx(-0.6)
+    assert reference.paper(0, 80.0) == pytest.approx(10 * (0.5 * 0.02 + 0.5 * -0.04))
 
 
 def test_the_paper_rewards_history_restarts_on_a_seeded_reset(make, monkeypatch):
-    def accuracy(course, knowledge, split):
-        return 60.0 if knowledge.actions == tuple(BUSY) else 50.0
+    def accuracy(scenario, state, split):
+        return [60.0 if state.actions == tuple(BUSY) else 50.0]
 
-    monkeypatch.setattr(Course, "accuracy", accuracy)
+    monkeypatch.setattr(Scenario, "accuracies", accuracy)
     env = make(recipe=PAPER, seed_pool=1)
     first, second, third = ([s[1] for s in play(env, seed=seed)] for seed in (0, None, 0))
     assert first == third == [None, 1.0, 1.0]
     assert second == [None, 0.0, 0.0]
+    env = make(recipe=PAPER, seed_pool=1, eval_episodes=1)
+    assert [[s[1] for s in play(env, seed=None)] for _ in range(2)] == [first, first]
 
 
 def test_masks_and_render_follow_the_architecture(make):
@@ -142,7 +203,7 @@ def test_the_finished_model_outlives_reset_and_equals_learning_task_by_task(make
     env = make(seed_pool=1)
     with pytest.raises(ModelError, match="No episode has finished"):
         env.unwrapped.trained_model()
-    play(env)
+    play(env, training_seed=0)
     with pytest.raises(gym.error.ResetNeeded):
         env.step(RELOAD)
     env.reset()
@@ -157,7 +218,7 @@ def test_the_finished_model_outlives_reset_and_equals_learning_task_by_task(make
 @pytest.mark.parametrize("layers", [1, "all"])
 def test_trainable_layers_change_in_a_step_and_frozen_ones_do_not(make, encoder, layers):
     env = make(recipe=PAPER, trainable_layers=layers, seed_pool=1)
-    trace, learner = play(env), env.unwrapped.course.learner
+    trace, learner = play(env), env.unwrapped.scenario.learner
     trained = [name for name in trace[0][3] if name.startswith("stack.")]
     assert len({name.split(".")[2] for name in trained if ".layers." in name}) == (
         4 if layers == "all" else 1
@@ -169,9 +230,9 @@ def test_trainable_layers_change_in_a_step_and_frozen_ones_do_not(make, encoder,
         for e in (encoder, learner.encoder)
     )
     assert same_tensors(pretrained, used)
-    fresh = Learner(encoder, learner.recipe, learner.device, cache=None)
-    one, other = (each.read(rows(["met"], 1)).inputs[0].tokens for each in (learner, fresh))
-    assert one.equal(other)
+    fresh = Learner.of(encoder, learner.recipe, learner.device, cache=None)
+    one, other = (each.featurizer.read(rows(["met"], 1)).inputs[0] for each in (learner, fresh))
+    assert one.ids.equal(other.ids) if layers == "all" else one.states.equal(other.states)
 
 
 def test_tuned_layers_change_in_each_step_and_are_tuned_once_for_all_episodes(make):
@@ -179,15 +240,15 @@ def test_tuned_layers_change_in_each_step_and_are_tuned_once_for_all_episodes(ma
     trace = play(env)
     name = "stack.layers.0.linear.up.weight"
     assert not trace[1][3][name].equal(trace[0][3][name])
-    first = env.unwrapped.trained_model().knowledge.network
+    first = env.unwrapped.trained_model().state.network
     play(env)
-    assert env.unwrapped.trained_model().knowledge.network.stack is first.stack
+    assert env.unwrapped.trained_model().state.network.backbone is first.backbone
 
 
 def test_the_cost_term_pays_for_the_arithmetic_saved(make):
     def step(action, **options):
         env = make(seed_pool=1, **options)
-        env.reset(seed=0)
+        env.reset(options={"training_seed": 0})
         _, reward, *_, info = env.step([action] * 3)
         return reward, info["arithmetic"]
 
@@ -201,22 +262,22 @@ def test_the_cost_term_pays_for_the_arithmetic_saved(make):
 def test_a_worker_leaves_the_features_in_the_cache(make):
     env = make(seed_pool=1)
     play(env)
-    assert not env.unwrapped.course._rows
+    assert not env.unwrapped.scenario._rows
 
 
-def test_another_models_accuracy_is_not_taken_from_the_courses_projections(make, model):
+def test_another_models_accuracy_is_not_taken_from_the_scenarios_projections(make, model):
     env = make(seed_pool=1)
     env.reset(seed=0)
-    course = env.unwrapped.course
-    held_out = course.rows(0, "validation")
-    expected = 100 * model.knowledge.count_right(held_out) / len(held_out)
-    assert course.accuracy(model.knowledge, "validation") == expected
+    scenario = env.unwrapped.scenario
+    held_out = scenario.rows(0, "validation")
+    expected = 100 * model.state.count_right(held_out) / len(held_out)
+    assert scenario.accuracies(model.state, "validation")[-1] == expected
 
 
 def test_episodes_start_alike_and_leave_no_networks_behind(make):
     def networks():
         gc.collect()
-        return sum(type(each) in (Knowledge, Stack) for each in gc.get_objects())
+        return sum(type(each) in (LearnerState, Stack) for each in gc.get_objects())
 
     env = make(recipe=PAPER, seed_pool=1)
     first, count = play(env), networks()

@@ -1,19 +1,25 @@
+import csv
 import json
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import synthetic
 import torch
 from synthetic import FAST, FAST_OPTIONS, VERBS, rows, write_rows
 
 from continual_re.agents import ALGORITHMS
-from continual_re.corpora import by_relation, fewrel
-from continual_re.corpora.few_shot import RelationSplit
-from continual_re.envs import environment
-from continual_re.scripts import few_shot, few_shot_methods, updates
+from continual_re.corpora import CORPORA, by_relation
+from continual_re.corpora.streams import fewrel
+from continual_re.corpora.streams.few_shot import RelationSplit
+from continual_re.scripts.benchmarks import updates
+from continual_re.scripts.benchmarks.agents import command as agents_command
+from continual_re.scripts.benchmarks.few_shot import command as few_shot
+from continual_re.scripts.benchmarks.few_shot import methods as few_shot_methods
+from continual_re.scripts.benchmarks.few_shot.protocol import Layout, Stage, score
+from continual_re.scripts.benchmarks.tables import Estimate
 from continual_re.scripts.cli import main
-from continual_re.scripts.few_shot_protocol import Layout, Stage, score
 from continual_re.task_nets import RECIPES, RelationExtractor
 
 
@@ -26,7 +32,7 @@ def test_scores_split_base_from_novel_queries():
 
 
 def test_the_benchmarks_default_is_what_learn_does(learner, tiny):
-    everything = learner.read(rows(VERBS[:5], 700))
+    everything = learner.featurizer.read(rows(VERBS[:5], 700))
     split = RelationSplit(VERBS[:3], VERBS[3:4], VERBS[3:5])
     layout = Layout.of(everything.groups(), split)
     support, queries = layout.test.novel[:, :5], layout.test.rows[::9]
@@ -69,7 +75,9 @@ def test_the_few_shot_benchmark_reports_every_method(tiny, tmp_path, monkeypatch
 
 
 def test_the_updates_benchmark_measures_each_way_of_teaching(tiny, tmp_path, monkeypatch):
-    monkeypatch.setitem(environment.CORPORA, "demo", lambda run, split: synthetic.stream(2))
+    monkeypatch.setitem(
+        CORPORA, "demo", CORPORA["demo"]._replace(load=lambda run, split: synthetic.stream(2))
+    )
     monkeypatch.setitem(RECIPES, "fast", FAST)
     monkeypatch.setattr(updates, "DRAWS", 1)
     other = [replace(row, relation="Other") for row in rows(["led"], 40)]
@@ -82,18 +90,42 @@ def test_the_updates_benchmark_measures_each_way_of_teaching(tiny, tmp_path, mon
     assert len(figures) == 11
 
 
-def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(tiny, tmp_path):
+def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(
+    tiny, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(agents_command, "CONSTANTS", ["reset,reset,reset", "fuse,add,protect"])
     command = ["benchmark", "agents", "--encoder", tiny, *FAST_OPTIONS, "steps=1", "--seeds", "1"]
-    command += ["--episodes", "3", "--out", str(tmp_path)]
+    command += ["--budget", "0.5", "--runs", "2", "--episodes", "3", "--out", str(tmp_path)]
     assert main(command) == 0
-    rewards = json.loads((tmp_path / "agents.json").read_text())["rewards"]
-    assert {name: len(runs[0]) for name, runs in rewards.items()} == dict.fromkeys(
-        ["random", *ALGORITHMS], 3
+    found = json.loads((tmp_path / "agents.json").read_text())
+    names = ["random", *ALGORITHMS, "a3c-blind"]
+    assert {name: len(runs[0]) for name, runs in found["rewards"].items()} == dict.fromkeys(
+        names, 3
     )
+    assert found["passes"].keys() == {*names, "reload", *agents_command.CONSTANTS}
+    with open(tmp_path / "held-out.csv") as file:
+        table = {row["policy"]: row for row in csv.DictReader(file)}
+    scores = [run["test_accuracy"][1:] for run in found["passes"]["ppo"][0]]
+    assert float(table["ppo"]["accuracy"]) == pytest.approx(np.mean(scores))
+    assert float(table[found["finalists"][0]]["over best constant"]) == 0
     assert main(command) == 0
     assert len(list(tmp_path.glob("a3c-0/tensorboard/*"))) == 1
-    assert (tmp_path / "agents.png").read_bytes().startswith(b"\x89PNG")
+    assert {path.name for path in tmp_path.glob("*.png")} == {"agents.png", "policy.png"}
     assert main([*command, "--episodes", "11"]) == 1
+
+
+def test_the_agents_benchmarks_workers_play_as_one_process_does(tiny, tmp_path):
+    def rewards(workers):
+        command = ["benchmark", "agents", "--encoder", tiny, *FAST_OPTIONS, "--algorithms", "a3c"]
+        command += ["--cut", "2", "12", "--runs", "0", "--episodes", "3", "--seeds", "2"]
+        assert main([*command, "--workers", workers, "--out", str(tmp_path / workers)]) == 0
+        return json.loads((tmp_path / workers / "agents.json").read_text())["rewards"]
+
+    assert rewards("2") == rewards("1")
+
+
+def test_an_interval_is_students():
+    assert str(Estimate.interval([1, 2, 3])) == "2.00 ± 2.48"
 
 
 def test_the_speed_benchmark_reports_every_contender(tiny, tmp_path, capsys):
@@ -112,14 +144,16 @@ def test_the_speed_benchmark_reports_every_contender(tiny, tmp_path, capsys):
     assert {"predict", "cold encoding", "transformers"} <= report["bulk"]["float32"].keys()
     assert report["single"].keys() == report["ceiling"].keys() == report["bulk"].keys()
     assert report["training"].keys() == {"ours", "transformers"}
-    assert report["episode_seconds"].keys() == {"one worker", "two workers"}
+    assert report["episode_seconds"].keys() == {"preparation", "one worker", "two workers"}
     if report["machine"].startswith("cpu"):
         assert "OpenVINO" in report["bulk"]["float32"]
         assert sys.modules["openvino_telemetry"] is None
 
 
 def test_the_scale_benchmark_multiplies_the_relations_and_the_rows(tiny, tmp_path, monkeypatch):
-    monkeypatch.setitem(environment.CORPORA, "demo", lambda run, split: synthetic.stream(2))
+    monkeypatch.setitem(
+        CORPORA, "demo", CORPORA["demo"]._replace(load=lambda run, split: synthetic.stream(2))
+    )
     options = ["--env", "ContinualRE-Demo-v0", "--encoder", tiny, "--rows", "1", "--factor", "2"]
     assert main(["benchmark", "scale", *options, "--out", str(tmp_path)]) == 0
     report = json.loads((tmp_path / "scale.json").read_text())

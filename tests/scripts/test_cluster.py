@@ -15,8 +15,9 @@ import psutil
 import pytest
 from synthetic import FAST_OPTIONS
 
-from continual_re.scripts import cluster, search
+from continual_re.scripts import cluster
 from continual_re.scripts.cli import main
+from continual_re.scripts.train import search
 
 # Ray leaves files and sockets for the collector to close, and warns of its own future.
 pytestmark = pytest.mark.filterwarnings(
@@ -101,7 +102,7 @@ def test_a_benchmarks_passes_on_ray_equal_those_on_this_machine(address, tiny, t
         command += ["--encoder", tiny, *FAST_OPTIONS, "--out", str(tmp_path / out), *options]
         assert main(command) == 0
         found = json.loads((tmp_path / out / "continual.json").read_text())
-        return [run["by_task"] for run in found["corpora"]["demo"]["passes"]["fixed"]]
+        return [run["accuracy_matrix"] for run in found["corpora"]["demo"]["passes"]["fixed"]]
 
     assert scores("there", "--ray", address) == scores("here")
 

@@ -9,20 +9,22 @@ import pytest
 import synthetic
 from synthetic import FAST_OPTIONS
 
-from continual_re.envs import environment
-from continual_re.scripts import parts, trials
+from continual_re.corpora import CORPORA
+from continual_re.scripts.benchmarks import parts
+from continual_re.scripts.benchmarks.continual import jobs
+from continual_re.scripts.benchmarks.tables import Estimate, Table
 from continual_re.scripts.cli import main
-from continual_re.scripts.continual_report import forgetting
 from continual_re.scripts.outputs import held
-from continual_re.scripts.tables import Estimate, Table
 
 
 @pytest.fixture
 def benchmark(tiny, tmp_path, monkeypatch):
     for name in ("fewrel", "demo"):
-        monkeypatch.setitem(environment.CORPORA, name, lambda run, split: synthetic.stream(4))
-    monkeypatch.setattr("continual_re.scripts.continual_report.TABLE_1", {})
-    monkeypatch.setattr("continual_re.scripts.continual_report.TABLE_2", {})
+        monkeypatch.setitem(
+            CORPORA, name, CORPORA[name]._replace(load=lambda run, split: synthetic.stream(4))
+        )
+    monkeypatch.setattr("continual_re.scripts.benchmarks.continual.report.TABLE_1", {})
+    monkeypatch.setattr("continual_re.scripts.benchmarks.continual.report.TABLE_2", {})
 
     def run(*options, out="out"):
         command = ["benchmark", "continual", "--encoder", tiny, *FAST_OPTIONS, "steps=3"]
@@ -41,7 +43,8 @@ def test_every_study_gets_its_tables_and_pictures(benchmark, tmp_path):
         passes
     )
     assert "A3C from fewrel" in found["demo"]["passes"]
-    assert passes["naive"][0]["by_task"][-1][0] < passes["fixed"][0]["by_task"][-1][0] - 30
+    assert passes["fine-tuning"][0]["forgetting"] > passes["fixed"][0]["forgetting"]
+    assert {"nearest-mean", "experience-replay"} < set(passes)
     assert [len(run["accuracy"]) for run in passes["joint"]] == [1, 1]
     tables = ("accuracy", "ablations", "similarity", "policies", "memory", "actions")
     files = {f"fewrel-{table}.{kind}" for table in tables for kind in ("csv", "md", "tex")}
@@ -60,7 +63,7 @@ def test_an_interrupted_benchmark_goes_on_to_the_same_result(benchmark, monkeypa
             name: [r["accuracy"] for r in runs] for name, runs in found["demo"]["passes"].items()
         }
 
-    options, calls, play = ("--corpora", "demo", "--studies", "ablations"), [], trials._played
+    options, calls, play = ("--corpora", "demo", "--studies", "ablations"), [], jobs._played
     unbroken = benchmark(*options, out="unbroken")
 
     def interrupted_once(*arguments):
@@ -69,7 +72,7 @@ def test_an_interrupted_benchmark_goes_on_to_the_same_result(benchmark, monkeypa
             raise KeyboardInterrupt
         return play(*arguments)
 
-    monkeypatch.setattr(trials, "_played", interrupted_once)
+    monkeypatch.setattr(jobs, "_played", interrupted_once)
     assert benchmark(*options) == 130
     assert scores(benchmark(*options)) == scores(unbroken)
     assert len(calls) == 2 * 5 + 1
@@ -110,18 +113,18 @@ def test_a_killed_benchmark_goes_on_to_the_same_result(tiny, tmp_path):
     assert table("killed") == table("unbroken")
 
 
-def test_searches_and_their_rivals_never_score_test_rows(benchmark, monkeypatch):
-    scored, marks = set(), trials.Course.marks
+def test_searches_and_their_baselines_never_score_test_rows(benchmark, monkeypatch):
+    scored, marks = set(), jobs.Scenario.marks
 
-    def noting(course, knowledge, split):
-        scored.add((course.stream.name, split))
-        return marks(course, knowledge, split)
+    def noting(scenario, state, split):
+        scored.add((scenario.stream.name, split))
+        return marks(scenario, state, split)
 
     def named(run, split):
         return synthetic.Stream(f"run {run}", synthetic.stream(2).tasks, False)
 
-    monkeypatch.setitem(environment.CORPORA, "demo", named)
-    monkeypatch.setattr(trials.Course, "marks", noting)
+    monkeypatch.setitem(CORPORA, "demo", CORPORA["demo"]._replace(load=named))
+    monkeypatch.setattr(jobs.Scenario, "marks", noting)
     benchmark("--corpora", "demo", "--studies", "controls")
     assert scored == {("run 100", "validation"), ("run 0", "test"), ("run 1", "test")}
 
@@ -131,10 +134,6 @@ def test_scoring_only_at_the_end_gives_the_same_last_figure(benchmark):
     whole, last = benchmark(*options), benchmark(*options, "--last-only", out="last")
     whole, last = (found["demo"]["passes"]["fixed"][0]["accuracy"] for found in (whole, last))
     assert last == whole[-1:]
-
-
-def test_forgetting_is_the_mean_fall_from_each_tasks_best():
-    assert forgetting([[90], [95, 80], [85, 78, 10]]) == (10 + 2) / 2
 
 
 def test_a_table_reads_the_same_in_each_format():

@@ -12,10 +12,10 @@ import pytest
 from synthetic import FAST_OPTIONS, PAPER_OPTIONS, rows, write_rows
 
 from continual_re.agents import passes
-from continual_re.envs import Course
-from continual_re.scripts import search
-from continual_re.scripts import train as train_module
+from continual_re.envs import Scenario
 from continual_re.scripts.cli import main
+from continual_re.scripts.train import command as train_module
+from continual_re.scripts.train import search
 from continual_re.task_nets import RelationExtractor
 
 SCORES = ("policy", "policies", "episode_rewards", "model_id")
@@ -45,7 +45,11 @@ def test_a_run_writes_its_model_agent_curves_and_results(command, results, tmp_p
     assert len(found["episode_rewards"]) == 3
     assert len(found["test_accuracy"]) == len(found["agent_test_accuracy"]) == 3
     assert len(found["actions"]) == 2
-    assert list(found["policies"]) == ["a3c", "reload", "fuse", "reset", "random"]
+    assert list(found["policies"]) == ["a3c", "reload", "fuse", "reset", "random", "fast"]
+    assert [len(row) for row in found["policies"]["a3c"]["accuracy_matrix"]] == [1, 2, 3]
+    assert found["policies"]["reset"]["forward_transfer"] == 0
+    assert found["forgetting"] >= -found["backward_transfer"]
+    assert (tmp_path / "run/reward.png").read_bytes().startswith(b"\x89PNG")
     assert found["settings"]["recipe"]["steps"] == 15
     assert {"torch", "continual-re"} <= found["versions"].keys()
     assert len(found["data_fingerprint"]) == 64
@@ -54,19 +58,33 @@ def test_a_run_writes_its_model_agent_curves_and_results(command, results, tmp_p
     assert f"{found['test_accuracy'][-1]:.1f}" in capsys.readouterr().out
 
 
+def test_by_default_the_agent_searches_under_search_and_fast_builds_the_model(
+    command, results, tmp_path, capsys
+):
+    assert main(command("--episodes", "2", "--budget", "0.5", recipe=[])) == 0
+    assert (results()["settings"]["recipe"]["name"], results()["policy"]) == ("search", "fast")
+    assert "the fast recipe" in capsys.readouterr().out
+    assert main(command("--algo", "reload", recipe=["--recipe", "fast"], out="fast")) == 0
+    assert results()["test_accuracy"] == results("fast")["test_accuracy"]
+    assert RelationExtractor.load(tmp_path / "run/model").learner.recipe.name == "fast"
+
+
 def test_the_final_pass_learns_the_validation_rows_and_not_the_test_rows(command, tmp_path):
     assert main(command("--algo", "fuse")) == 0
-    assert RelationExtractor.load(tmp_path / "run/model").knowledge.memory.rows.tolist() == [26] * 6
+    assert (
+        RelationExtractor.load(tmp_path / "run/model").state.memory.statistics.rows.tolist()
+        == [26] * 6
+    )
 
 
 def test_a_fixed_policy_that_validates_better_builds_the_model(
     command, results, monkeypatch, capsys
 ):
-    def accuracy(course, knowledge, split):
-        fused = [action.label for action in knowledge.actions or ()] == ["fuse"] * 3
-        return {"validation": 50.0 + fused, "test": 70.0 - fused}[split]
+    def accuracy(scenario, state, split):
+        fused = [action.label for action in state.actions or ()] == ["fuse"] * 3
+        return [{"validation": 50.0 + fused, "test": 70.0 - fused}[split]] * (state.tasks + 1)
 
-    monkeypatch.setattr(Course, "accuracy", accuracy)
+    monkeypatch.setattr(Scenario, "accuracies", accuracy)
     monkeypatch.setattr(passes, "greedy_actions", lambda *_: passes.parse_actions([0, 0, 0]))
     assert main(command("--episodes", "1")) == 0
     found = results()
@@ -128,17 +146,17 @@ def test_a_stopped_run_resumes_to_the_unbroken_result(command, results, tmp_path
 def test_a_long_pass_is_estimated_and_resumes_from_its_last_task(
     command, results, monkeypatch, capsys
 ):
-    learn, learned = Course.learn, []
+    learn, learned = Scenario.learn, []
 
-    def interrupted_once(course, knowledge, actions, seed):
-        learned.append(knowledge.tasks + 1)
+    def interrupted_once(scenario, state, *arguments):
+        learned.extend([state.tasks + 1] * (scenario.learner.recipe.input == "markers"))
         if learned == [1, 2, 3]:
             raise KeyboardInterrupt
-        return learn(course, knowledge, actions, seed)
+        return learn(scenario, state, *arguments)
 
     assert main(command("--algo", "fuse", recipe=PAPER_OPTIONS, out="unbroken")) == 0
     monkeypatch.setattr(train_module, "ESTIMATE_FROM_SECONDS", 0)
-    monkeypatch.setattr(Course, "learn", interrupted_once)
+    monkeypatch.setattr(Scenario, "learn", interrupted_once)
     assert main(command("--algo", "fuse", recipe=PAPER_OPTIONS)) == 130
     assert "Estimate for the whole run" in capsys.readouterr().out
     assert main(command("--algo", "fuse", "--resume", recipe=PAPER_OPTIONS)) == 0

@@ -15,12 +15,22 @@ PLACES = ["today", "again", "there", "here", "twice", "early", "late", "once"]
 WORDS = [*VERBS, *NAMES, *PLACES, "york", "yorkshire"]
 
 FAST = get_recipe("fast", widths=(32, 24, 16), subspace=24, steps=15, directions=4)
-TUNED = get_recipe(FAST, name="tuned", trainable_layers=2, tuning_rate=1e-3)
+# The funnel alone predicts, and trains so little that what it inherits matters.
+BRIEF = get_recipe(FAST, teacher_share=0, steps=6, replay_rows=400)
+TUNED = get_recipe(FAST, trainable_layers=2, tuning_rate=1e-3)
 PAPER = get_recipe(
     "paper", widths=(32, 24, 16), epochs=1, replay_epochs=1, exemplars=3, learning_rate=1e-3
 )
 # The same, as the command line takes them.
-FAST_OPTIONS = ["--set", "widths=[32,24,16]", "subspace=24", "steps=15", "directions=4"]
+FAST_OPTIONS = [
+    "--recipe",
+    "fast",
+    "--set",
+    "widths=[32,24,16]",
+    "subspace=24",
+    "steps=15",
+    "directions=4",
+]
 PAPER_OPTIONS = ["--recipe", "paper", "--set", "widths=[32,24,16]", "epochs=1", "replay_epochs=1"]
 
 

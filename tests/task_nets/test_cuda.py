@@ -4,7 +4,8 @@ import pytest
 import torch
 from synthetic import FAST, PAPER, TUNED, VERBS, rows
 
-from continual_re.task_nets import RelationExtractor, SettingError, pick_device, training
+from continual_re.task_nets import RelationExtractor, SettingError, pick_device
+from continual_re.task_nets.network import training
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 RECIPES = [FAST, TUNED, PAPER, replace(PAPER, trainable_layers=1)]
@@ -24,7 +25,7 @@ def test_a_model_trained_on_cuda_gives_the_same_answers_on_the_cpu(tiny, tmp_pat
     model = RelationExtractor(tiny, recipe)
     model.learn(rows(VERBS[:2], 40))
     model.learn(rows(VERBS[2:4], 40) + rows(VERBS[4:5], 3), "add,fuse,protect")
-    assert model.knowledge.network.device.type == "cuda"
+    assert model.state.network.device.type == "cuda"
     model.save(tmp_path)
     probe = rows(VERBS[:5], 4, seed=1)
     on_cpu = RelationExtractor.load(tmp_path, device="cpu").predict(probe)

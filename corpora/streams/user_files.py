@@ -1,0 +1,89 @@
+"""The user's own files as a stream of tasks."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ..errors import DataError
+from ..example import Example, is_negative
+from ..holdout import hold_out
+from ..readers.files import FilePath, read_examples
+from .stream import Splits, Stream, Task, by_relation, deal_tasks, task_of
+
+_MAX_TASKS = 10
+_HELD = 0.15
+_TRAIN, _VALIDATION, _TEST = range(3)
+
+
+def load_files(
+    paths: FilePath | Sequence[FilePath], run: int = 0, split: int = 0, format: str | None = None
+) -> Stream:
+    """Several files as one task each, or one file's relations dealt into up to ten tasks.
+
+    Duplicate rows count once. About 15% of each relation is test and 15% validation, where it
+    has enough rows, and a sentence is in one split only. ``run`` orders the relations of a single
+    file; ``split`` chooses the held-out sentences.
+    """
+    files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not files:
+        raise DataError("no data files were given")
+    batches = _distinct_rows(files, format)
+    sides = _sentence_sides(batches, split)
+    splits = [_splits(batch, sides) for batch in batches]
+    for file, relations in zip(files, splits, strict=True):
+        if not any(train for train, _, _ in relations.values()):
+            raise DataError(f"{file} has nothing to train on that is not in an earlier file")
+    if len(files) == 1:
+        tasks = _dealt(splits[0], run)
+    else:
+        tasks = tuple(task_of(relations.values()) for relations in splits)
+    name = Path(files[0]).stem + (f"+{len(files) - 1}" if len(files) > 1 else "")
+    return Stream(name, tasks, validation_from_train=True)
+
+
+def _distinct_rows(files: Iterable[FilePath], format: str | None) -> list[list[Example]]:
+    seen: set[Example] = set()
+    batches = []
+    for file in files:
+        rows = read_examples(file, format=format)
+        batches.append([row for row in dict.fromkeys(rows) if row not in seen])
+        seen.update(batches[-1])
+    return batches
+
+
+def _sentence_sides(batches: Iterable[Sequence[Example]], split: int) -> dict[str, int]:
+    """Each sentence's split. Files choose in turn, so that a later one leaves earlier tasks be."""
+    sides: dict[str, int] = {}
+    known: set[str] = set()
+    for batch in batches:
+        rest, test = hold_out((row for row in batch if row.text not in sides), _HELD, split)
+        train, validation = hold_out(rest, _HELD / (1 - _HELD), split)
+        for side, rows in ((_TRAIN, train), (_VALIDATION, validation), (_TEST, test)):
+            sides.update((row.text, side) for row in rows)
+        for relation, rows in by_relation(batch).items():
+            # The one exception: a new relation found only in held-out sentences takes them back,
+            # or it could never be learned.
+            if relation not in known and all(sides[row.text] != _TRAIN for row in rows):
+                sides.update((row.text, _TRAIN) for row in rows)
+            known.add(relation)
+    return sides
+
+
+def _splits(batch: Iterable[Example], sides: dict[str, int]) -> dict[str, Splits]:
+    splits: dict[str, Splits] = {}
+    for relation, rows in by_relation(batch).items():
+        train, validation, test = ([r for r in rows if sides[r.text] == side] for side in range(3))
+        splits[relation] = train, validation, test
+    return splits
+
+
+def _dealt(splits: dict[str, Splits], run: int) -> tuple[Task, ...]:
+    positive = {name: rows for name, rows in splits.items() if not is_negative(name)}
+    negative = [rows for name, rows in splits.items() if is_negative(name)]
+    count = max(1, min(_MAX_TASKS, len(positive) // 2))
+    tasks = []
+    for index, task in enumerate(deal_tasks(positive, count, run)):
+        share = slice(index, None, count)
+        shares = [(train[share], held[share], test[share]) for train, held, test in negative]
+        tasks.append(task_of([(task.train, task.validation, task.test), *shares]))
+    return tuple(tasks)

@@ -1,0 +1,87 @@
+"""The other ways to run BERT that `benchmark speed` times. They get our token ids."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ....task_nets import Encoder
+from ....task_nets.encoders.tokenization import Sentence
+
+BATCH = 32
+Peer = Callable[[Sequence[Sentence]], object]
+
+
+def pretrained(encoder: Encoder, device: torch.device) -> Any:
+    from transformers import AutoModel
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    model = AutoModel.from_pretrained(encoder.name, revision=encoder.revision, dtype=torch.float32)
+    return model.to(device)
+
+
+def padded(model: Any, batch: Sequence[Sentence]) -> dict[str, Tensor]:
+    ids = pad_sequence([sentence.ids for sentence in batch], batch_first=True, padding_value=-1)
+    ids = ids.to(model.device)
+    known = ids.masked_fill(ids < 0, model.config.pad_token_id)
+    return {"input_ids": known, "attention_mask": (ids >= 0).long()}
+
+
+def _sorted_batches(model: Any, sentences: Sequence[Sentence]) -> Iterator[dict[str, Tensor]]:
+    ordered = sorted(sentences, key=lambda sentence: len(sentence.ids))
+    size = BATCH if model.device.type == "cpu" else 16 * BATCH
+    return (padded(model, ordered[start : start + size]) for start in range(0, len(ordered), size))
+
+
+def transformers_peer(encoder: Encoder, device: torch.device, precision: str) -> Peer:
+    model = pretrained(encoder, device).to(getattr(torch, precision))
+
+    @torch.inference_mode()
+    def run(sentences: Sequence[Sentence]) -> None:
+        for batch in _sorted_batches(model, sentences):
+            model(**batch)
+
+    return run
+
+
+def openvino_peers(encoder: Encoder, precisions: Sequence[str]) -> dict[str, Peer]:
+    """One per precision, or none where OpenVINO is not installed."""
+    if find_spec("openvino") is None:
+        return {}
+    # Importing OpenVINO reports to Intel, unless its telemetry package cannot be imported.
+    modules: dict[str, Any] = sys.modules
+    modules["openvino_telemetry"] = None
+    model = pretrained(encoder, torch.device("cpu"))
+    example = {
+        "input_ids": torch.ones(2, 8).long(),
+        "attention_mask": torch.ones(2, 8).tril(4).long(),
+    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # tracing warns of every Python branch
+        import openvino
+
+        graph = openvino.convert_model(model, example_input=example)
+
+    def peer(precision: str) -> Peer:
+        settings = {
+            "INFERENCE_PRECISION_HINT": {"float32": "f32", "bfloat16": "bf16"}[precision],
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "PERFORMANCE_HINT": "THROUGHPUT",
+        }
+        queue = openvino.AsyncInferQueue(openvino.Core().compile_model(graph, "CPU", settings))
+
+        def run(sentences: Sequence[Sentence]) -> None:
+            for batch in _sorted_batches(model, sentences):
+                queue.start_async({name: tensor.numpy() for name, tensor in batch.items()})
+            queue.wait_all()
+
+        return run
+
+    return {precision: peer(precision) for precision in precisions}

@@ -1,0 +1,132 @@
+"""`continual-re train`: search with an agent, score it beside fixed policies, and save a model."""
+
+import math
+import shutil
+import time
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
+
+from ...agents import FIXED_POLICIES, episodes_of
+from ...envs import ContinualREEnv, Pass
+from ...task_nets import DEFAULT_ENCODER
+from ...task_nets.models import folder as model_folder
+from ..cluster import connected
+from ..commands import Train
+from ..environments import encode, make_env, recipe_option, vectorized
+from ..outputs import write_json
+from ..terminal import progress_bars, say
+from . import run_folder
+from .estimate import duration, pass_seconds
+from .final_passes import FinalPasses, Outcome
+from .report import plot_curve, report
+from .search import search, tensorboard
+
+PACKAGES = (
+    "continual-re",
+    "torch",
+    "transformers",
+    "gymnasium",
+    "stable-baselines3",
+    "sb3-contrib",
+)
+ESTIMATE_FROM_SECONDS = 600
+
+
+def train(given: Train) -> None:
+    started = time.monotonic()
+    folder, settings = run_folder.resolve(given)
+    env_id, episodes, seed = str(settings.env), int(settings.episodes or 0), int(settings.seed or 0)
+    options = {
+        "data": list(settings.data) or None,
+        "format": settings.format,
+        "run": settings.run,
+        "split": settings.split,
+        "recipe": recipe_option(settings.recipe, settings.set),
+        "trainable_layers": settings.trainable_layers,
+        "encoder": settings.encoder or DEFAULT_ENCODER,
+        "training_seed": seed,
+        "device": settings.device,
+        "cost_weight": settings.cost_weight,
+        "budget": settings.budget,
+    }
+    env = make_env(env_id, **options)
+    source, learner = env.scenarios.source, env.scenarios.source.learner
+    inputs = {"data": source.stream.fingerprint, "encoder": learner.encoder.digest}
+    full_settings = asdict(settings) | {
+        "recipe": {"name": env.recipe.name} | env.recipe.settings(),
+        "encoder": learner.encoder.name,
+        "encoder_revision": learner.encoder.revision,
+        "device": str(learner.device),
+        "precision": learner.featurizer.precision,
+    }
+
+    with (
+        connected(settings.ray, settings.device) as cluster,
+        run_folder.claim(folder, settings, inputs),
+        tensorboard(folder, full_settings) as logger,
+    ):
+        say(f"Writing to {folder}. Curves: tensorboard --logdir {folder.parent}")
+        with progress_bars() as bars:
+            encode(source, bars)
+            _announce(env, settings, episodes, seed)
+            passes = FinalPasses(env.scenario, seed, env.budget, folder / "passes", bars)
+            if settings.algo in FIXED_POLICIES:
+                agent, outcome = None, passes.one(settings.algo)
+            else:
+                envs = vectorized(env, env_id, options, settings.algo, settings.n_envs, cluster)
+                agent = search(settings.algo, envs, episodes, folder, logger, bars, seed=seed)
+                outcome = passes.best_of(settings.algo, agent)
+            # The recipes that are made for an agent train too briefly to be worth keeping.
+            outcome = passes.beside_fast(outcome, settings.recipe in (None, "search", "budget"))
+
+        outcome.model.save(folder / "model")
+        results = _results(outcome, settings.algo, agent) | {
+            "settings": full_settings,
+            "versions": {name: version(name) for name in PACKAGES},
+            "data_fingerprint": inputs["data"],
+            "model_id": model_folder.current_id(folder / "model"),
+            "seconds": round(time.monotonic() - started, 1),
+        }
+        write_json(folder / run_folder.RESULTS_FILE, results)
+        plot_curve(results["episode_rewards"], settings.algo, folder / run_folder.CURVE_FILE)
+        shutil.rmtree(folder / "passes", ignore_errors=True)
+        _log(outcome.passes[outcome.policy], logger)
+    report(outcome, settings.algo, results["episode_rewards"])
+    say(f"Wrote {folder / 'model'} and {folder / run_folder.RESULTS_FILE}.")
+
+
+def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) -> None:
+    scenario, passes = env.scenario.final, 1
+    if settings.algo not in FIXED_POLICIES:
+        scenario, rounds = env.scenario, math.ceil(episodes / settings.n_envs)
+        # Workers share a CPU's cores, so only GPUs or a cluster save time.
+        sharing = 1 if settings.ray or scenario.learner.device.type != "cpu" else settings.n_envs
+        passes = (rounds + len(env.reward.seeds)) * sharing + 1 + len(FIXED_POLICIES)
+    each = pass_seconds(scenario, seed)
+    total = each * passes + len(scenario) * scenario.preparation_seconds  # only task 1's so far
+    if total >= ESTIMATE_FROM_SECONDS:
+        detail = f" ({passes} passes of {duration(each)})" if passes > 1 and each >= 120 else ""
+        say(f"Estimate for the whole run on this hardware: {duration(total)}{detail}.")
+
+
+def _results(outcome: Outcome, algo: str, agent: BaseAlgorithm | None) -> dict[str, Any]:
+    scores = {policy: record.scores() for policy, record in outcome.passes.items()}
+    return {
+        "policy": outcome.policy,
+        **scores[outcome.policy],
+        "agent_test_accuracy": scores[algo]["test_accuracy"] if agent else None,
+        "policies": scores,
+        "episode_rewards": [episode.reward for episode in episodes_of(agent)] if agent else [],
+    }
+
+
+def _log(record: Pass, logger: Logger) -> None:
+    for split in ("validation", "test"):
+        for task, accuracy in enumerate(getattr(record, f"{split}_accuracy"), start=1):
+            if accuracy is not None:
+                logger.record(f"final_by_task/{split}_accuracy", accuracy)
+                logger.dump(step=task)

@@ -1,0 +1,1 @@
+"""From examples to features: loading, tokenizing, pooling and the cache."""

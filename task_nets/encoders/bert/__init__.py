@@ -1,0 +1,1 @@
+"""Our own forward pass through BERT's layers, and its CPU kernels."""

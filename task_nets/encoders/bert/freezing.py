@@ -1,0 +1,79 @@
+"""The encoder's lower layers, made ready for inference at a precision."""
+
+import copy
+from collections.abc import Sequence
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from ...hardware import Precision, autocast, dtype_of
+from ..loading import Encoder
+from ..tokenization import Sentence
+from .kernels import Int8Linear, Prepacked, int8_feed_forward
+from .transformer import EncoderLayer, Packing
+
+
+class _Tap(nn.Module):
+    """A linear layer that keeps its last input."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.linear, self.samples = linear, torch.zeros(0)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        self.samples = inputs.float()
+        return self.linear(inputs)
+
+
+@torch.no_grad()
+def frozen_layers(
+    encoder: Encoder,
+    count: int,
+    device: torch.device,
+    precision: Precision,
+    samples: Sequence[Sentence],
+) -> list[EncoderLayer]:
+    """The first `count` layers. In int8, they take their ranges from the `samples`."""
+    layers, dtype = encoder.layers[:count], dtype_of(precision, device)
+    if precision == "int8":
+        return _in_int8(encoder, count, dtype, samples)
+    if device.type == "cpu" and torch.cpu._is_avx2_supported():
+        return [
+            layer.with_linears(
+                {name: Prepacked(each, dtype, name == "up") for name, each in _linears(layer)},
+                nn.Identity(),
+            )
+            for layer in layers
+        ]
+    copies = [copy.deepcopy(layer).to(device) for layer in layers]
+    for layer in copies:
+        layer.linear.to(dtype)
+    return copies
+
+
+def _linears(layer: EncoderLayer) -> list[tuple[str, nn.Linear]]:
+    return cast(list[tuple[str, nn.Linear]], list(layer.linear.items()))
+
+
+def _in_int8(
+    encoder: Encoder, count: int, dtype: torch.dtype, samples: Sequence[Sentence]
+) -> list[EncoderLayer]:
+    host = torch.device("cpu")
+    packing = Packing.of([len(sentence) for sentence in samples], host)
+    states = encoder.embeddings(torch.cat([sentence.ids for sentence in samples]), packing)
+    layers = []
+    for layer in encoder.layers[:count]:
+        taps = {name: _Tap(linear) for name, linear in _linears(layer)}
+        with autocast(host):
+            states = layer.with_linears(taps, layer.activation)(states, packing)
+        up, down = taps.pop("up"), taps.pop("down")
+        linears: dict[str, nn.Module] = {
+            name: Int8Linear(tap.linear.weight, tap.linear.bias, tap.samples, dtype)
+            for name, tap in taps.items()
+        }
+        linears["up"], linears["down"] = int8_feed_forward(
+            up.linear, down.linear, up.samples, down.samples, dtype
+        )
+        layers.append(layer.with_linears(linears, nn.Identity()))
+    return layers

@@ -1,0 +1,188 @@
+"""BERT's layers over packed batches, in which padding never reaches a linear layer."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...hardware import send
+from ...tensors import Tensors, affine, nested
+
+# In training on a CPU, attention pads a sentence to at most this many times its length, and in
+# inference not at all. A GPU prefers one large kernel to several small ones.
+CPU_PADDING = 1.5
+
+
+@dataclass(frozen=True)
+class Packing:
+    """Where the sentences of a batch lie among its packed tokens.
+
+    Attention needs rectangles, so neighbours of like length form a group. `padded` is the packed
+    index of each cell of each rectangle, `masks` marks the real cells, (sentences, 1, 1, longest)
+    per group, and `packed` leads from the cells back to the tokens.
+    """
+
+    positions: Tensor
+    padded: Tensor
+    packed: Tensor
+    masks: list[Tensor]
+
+    @property
+    def exact(self) -> bool:
+        """Whether no cell is padding."""
+        return len(self.padded) == len(self.packed)
+
+    @classmethod
+    def of(cls, lengths: Sequence[int], device: torch.device, training: bool = False) -> "Packing":
+        """Lay out sentences, best given longest first. Nothing here waits for the device."""
+        groups: list[list[int]] = []
+        slack = CPU_PADDING if training else 1
+        for length in lengths:
+            if groups and (device.type != "cpu" or length * slack >= groups[-1][0]):
+                groups[-1].append(length)
+            else:
+                groups.append([length])
+        masks = [torch.arange(max(group)) < torch.tensor(group)[:, None] for group in groups]
+        real = torch.cat([mask.flatten() for mask in masks])
+        return cls(
+            send(torch.cat([mask.nonzero()[:, 1] for mask in masks]), device),
+            send(real.cumsum(0) - 1, device),
+            send(real.nonzero()[:, 0], device),
+            [send(mask[:, None, None], device) for mask in masks],
+        )
+
+
+def dropout(values: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
+    """Dropout from the caller's generator, and none without one. Each draw serves four values."""
+    if generator is None or not rate:
+        return values
+    draws = torch.empty(math.ceil(values.numel() / 4), dtype=torch.int64, device=values.device)
+    draws = draws.random_(-(2**63), None, generator=generator).view(torch.int16)
+    kept = draws[: values.numel()].view(values.shape) >= int((rate - 0.5) * 2**16)
+    return values * kept.to(values.dtype).div_(1 - rate)
+
+
+def normalize(norm: nn.LayerNorm, states: Tensor) -> Tensor:
+    """Layer normalization with fp32 parameters, at the precision of `states`."""
+    if states.device.type == "cpu":
+        return norm(states)
+    return norm(states.float()).to(states.dtype)
+
+
+class Embeddings(nn.Module):
+    """Word, position and segment vectors. Ids past the vocabulary are the four entity markers."""
+
+    def __init__(self, words: Tensor, positions: Tensor, norm: nn.LayerNorm, rate: float) -> None:
+        super().__init__()
+        markers = torch.randn(4, words.shape[1], generator=torch.Generator().manual_seed(0))
+        self.words = nn.Parameter(words)
+        self.positions = nn.Parameter(positions)
+        self.markers = nn.Parameter(0.02 * markers)
+        self.norm, self.rate = norm, rate
+
+    def forward(
+        self, ids: Tensor, packing: Packing, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """(tokens,) -> (tokens, width)."""
+        marker, known = ids - len(self.words), ids.clamp(max=len(self.words) - 1)
+        sparse = self.words.is_cpu  # a GPU would have the host wait for a sparse gradient
+        vectors = torch.where(
+            marker[:, None] < 0,
+            functional.embedding(known, self.words, sparse=sparse),
+            functional.embedding(marker.clamp(min=0), self.markers),
+        )
+        vectors = vectors + functional.embedding(packing.positions, self.positions)
+        return dropout(self.norm(vectors), self.rate, generator)
+
+    def saved(self) -> Tensors:
+        own = {"words": self.words, "positions": self.positions, "markers": self.markers}
+        return own | nested({"norm": affine(self.norm)})
+
+
+class EncoderLayer(nn.Module):
+    """One post-norm transformer layer, as BERT, DistilBERT and RoBERTa share it."""
+
+    def __init__(
+        self,
+        linears: Mapping[str, nn.Module],
+        activation: nn.Module,
+        norms: Sequence[nn.LayerNorm],
+        heads: int,
+        rates: tuple[float, float],
+    ) -> None:
+        """`linears` are projection (query, key and value in one), output, up and down.
+
+        `rates` are the dropout of attention and of states.
+        """
+        super().__init__()
+        self.linear, self.activation = nn.ModuleDict(linears), activation
+        self.attention_norm, self.output_norm = norms
+        self.heads = heads
+        self.attention_rate, self.rate = rates
+
+    def with_linears(
+        self, linears: Mapping[str, nn.Module], activation: nn.Module
+    ) -> "EncoderLayer":
+        """A layer that shares this one's norms."""
+        norms, rates = (self.attention_norm, self.output_norm), (self.attention_rate, self.rate)
+        return EncoderLayer(linears, activation, norms, self.heads, rates)
+
+    def forward(
+        self,
+        states: Tensor,
+        packing: Packing,
+        generator: torch.Generator | None = None,
+        wanted: Tensor | None = None,
+    ) -> Tensor:
+        """(tokens, width) -> the same, or only the `wanted` tokens."""
+        cells, exact = self._product("projection", states), packing.exact
+        cells = cells if exact else cells.index_select(0, packing.padded)
+        groups = zip(cells.split([m.numel() for m in packing.masks]), packing.masks, strict=True)
+        mixed = torch.cat([self._attend(group, mask, exact, generator) for group, mask in groups])
+        if wanted is not None:
+            mixed = mixed.index_select(0, packing.packed[wanted])
+            states = states.index_select(0, wanted)
+        elif not exact:
+            mixed = mixed.index_select(0, packing.packed)
+        states = (
+            dropout(self._product("output", mixed), self.rate, generator).to(states).add_(states)
+        )
+        states = normalize(self.attention_norm, states)
+        change = self._product("down", self.activation(self._product("up", states)))
+        return normalize(
+            self.output_norm, dropout(change, self.rate, generator).to(states).add_(states)
+        )
+
+    def saved(self) -> Tensors:
+        names = ("projection", "output", "up", "down")
+        parts = {f"linear.{name}": self.linear[name] for name in names}
+        parts |= {"attention_norm": self.attention_norm, "output_norm": self.output_norm}
+        return nested({name: affine(part) for name, part in parts.items()})
+
+    def _product(self, name: str, inputs: Tensor) -> Tensor:
+        """In fp32 on a CPU, training goes through oneDNN, which is twice as fast on AMD's."""
+        full = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        if full and inputs.is_cpu and inputs.requires_grad and torch.cpu._is_avx2_supported():
+            return self.linear[name](inputs.to_mkldnn()).to_dense()
+        return self.linear[name](inputs)
+
+    def _attend(
+        self, cells: Tensor, mask: Tensor, exact: bool, generator: torch.Generator | None
+    ) -> Tensor:
+        parts = cells.view(len(mask), mask.shape[-1], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        # The fused kernel is slow in a CPU's bf16, and its dropout draws from the global generator.
+        if generator is None and (cells.is_cuda or cells.dtype == torch.float32):
+            query, key, value = parts
+            mixed = functional.scaled_dot_product_attention(
+                query, key, value, None if exact else mask
+            )
+        else:
+            query, key, value = parts.contiguous()
+            scores = (query @ key.mT).float().mul_(query.shape[-1] ** -0.5)
+            scores = scores if exact else scores.masked_fill_(~mask, -math.inf)
+            weights = scores.softmax(dim=-1).to(value.dtype)
+            mixed = dropout(weights, self.attention_rate, generator) @ value
+        return mixed.transpose(1, 2).reshape(len(cells), -1)

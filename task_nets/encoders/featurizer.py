@@ -1,0 +1,235 @@
+"""The frozen part of the encoder: from examples to what a task network takes in."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal, Self
+
+import torch
+from torch import Tensor
+
+from ...corpora import Example, fingerprint
+from ..errors import SettingError
+from ..hardware import (
+    Precision,
+    compute_dtype,
+    dtype_of,
+    memory_advice,
+    pick_precision,
+    side_by_side,
+)
+from .backbones import Backbone, TrainedBackbone, TunedBackbone
+from .bert.freezing import frozen_layers
+from .cache import Entry, FeatureCache
+from .inputs import Inputs, TokenStates, WithFeatures, join, select
+from .loading import Encoder
+from .pooling import (
+    TUNED_PARTS,
+    Pooling,
+    StandardizedPooling,
+    part_count,
+    pooled_layers,
+    standardize,
+)
+from .projection import Projection
+from .reference_sentences import REFERENCE_SENTENCES
+from .rows import Rows, relation_groups
+from .stack import FromIds, FromStates, Stack, length_batches
+from .tokenization import Landmarks, Sentence, check_readable
+
+# Raise it whenever the same text, weights and settings would give other features.
+FEATURES_VERSION = 1
+CHUNK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How sentences are read.
+
+    Where no layer trains, their states are pooled into features, unless `pools` is off. Under
+    `tunes`, a copy of the top layers trains, and the frozen features stand beside its own.
+    """
+
+    input: Literal["prompt", "markers"] = "prompt"
+    max_tokens: int = 256
+    trainable_layers: int | Literal["all"] = 0
+    tunes: bool = False
+    pools: bool = True
+
+
+class Featurizer:
+    """Runs whatever the `encoding` freezes, through the cache if there is one."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        encoding: Encoding,
+        device: torch.device,
+        cache: FeatureCache | None,
+        precision: Precision | None = None,
+    ) -> None:
+        self.encoder, self.encoding, self.device, self.cache = encoder, encoding, device, cache
+        self.markers = encoding.input == "markers"
+        self.tuned_width = TUNED_PARTS * encoder.width if encoding.tunes else 0
+        self.frozen_width = part_count(self.markers) * encoder.width
+        self.width = self.frozen_width + self.tuned_width
+        self.precision: Precision = precision or pick_precision(device, encoder.width)
+        self.pooled = pooled_layers(len(encoder.layers), self.markers)
+        self.top = self.pooled[-1]
+        trainable = self.top if encoding.trainable_layers == "all" else encoding.trainable_layers
+        if trainable > self.top:
+            raise SettingError(
+                f"trainable_layers is {trainable}, but {encoder.name} has only {self.top} layers."
+            )
+        self.frozen = self.top - trainable
+        self.pools = encoding.pools and not trainable
+        self.depth = self.top if encoding.tunes else self.frozen
+        self.projections: tuple[Projection, ...] = ()
+
+    def projected(self, projection: Projection) -> Self:
+        """A featurizer whose finished features then pass through `projection`."""
+        other = copy.copy(self)
+        other.projections, other.width = (*self.projections, projection), projection.size
+        return other
+
+    def without_cache(self) -> Self:
+        other = copy.copy(self)
+        other.cache = None
+        return other
+
+    def backbone(self) -> Backbone:
+        """What takes this featurizer's inputs, with fresh copies of the layers that train."""
+        if self.frozen == self.top:
+            return Backbone(self.device)
+        kind = TunedBackbone if self.encoding.tunes else TrainedBackbone
+        return kind(self.device, self.trainable_stack())
+
+    def trainable_stack(self) -> Stack:
+        """A fresh copy of the pretrained layers that train."""
+        entry = FromStates() if self.frozen else FromIds(copy.deepcopy(self.encoder.embeddings))
+        layers = copy.deepcopy(self.encoder.layers[self.frozen : self.top])
+        pooled, pooling = self.pooled, Pooling(self.markers)
+        if self.encoding.tunes:
+            pooled = [number for number in pooled if number > self.frozen]
+            pooling = StandardizedPooling(self.markers, self._centre[:TUNED_PARTS].clone())
+        stack = Stack(entry, layers, self.frozen, pooled, pooling, compute_dtype(self.device))
+        return stack.to(self.device).requires_grad_(True)
+
+    def tokenize(self, examples: Sequence[Example]) -> list[Sentence]:
+        return self.encoder.tokenizer.encode(examples, self.markers, self.encoding.max_tokens)
+
+    def encode(self, sentences: Sequence[Sentence]) -> Inputs:
+        """Run the frozen layers. Nothing is stored."""
+        return self._finished(self._encode(sentences))
+
+    def read(
+        self, examples: Sequence[Example], progress: Callable[[int], object] = lambda rows: None
+    ) -> Rows:
+        """Rows of one split, in their order. `progress` is told of each chunk."""
+        return Rows(tuple(examples), self._finished(self._read(examples, progress)))
+
+    def _finished(self, inputs: Any) -> Inputs:
+        for projection in self.projections:
+            inputs = projection.project(inputs).half()
+        return inputs
+
+    def _encode(self, sentences: Sequence[Sentence]) -> Inputs:
+        if self.depth == 0:
+            return list(sentences)
+        features = torch.empty(len(sentences), self.frozen_width, dtype=torch.float16)
+        encoded: list[Any] = list(sentences)
+        stack, pooling = self._stack, self.pools or self.encoding.tunes
+        centre = self._centre if pooling and not self.markers else None
+
+        def run(indices: list[int]) -> None:
+            batch = [sentences[index] for index in indices]
+            if pooling:
+                parts, packed = stack.pooled_and_states(batch, self.frozen)
+                parts = parts if centre is None else standardize(parts, centre)
+                features[indices] = parts.flatten(1).half().cpu()
+            else:
+                packed = torch.cat(stack.states(batch))
+            if self.frozen and not self.pools:
+                states = packed.cpu().split([len(sentence) for sentence in batch])
+                for index, each in zip(indices, states, strict=True):
+                    encoded[index] = TokenStates(each, sentences[index].landmarks)
+
+        with memory_advice("max_tokens or n_envs"):
+            side_by_side(run, list(length_batches(sentences, self.device)), self.device)
+        if self.encoding.tunes:
+            return list(map(WithFeatures, encoded, features))
+        return features if self.pools else encoded
+
+    def _read(self, examples: Sequence[Example], progress: Callable[[int], object]) -> Inputs:
+        if self.cache is None or self.depth == 0 or not examples:
+            starts = range(0, len(examples) or 1, 4 * CHUNK_ROWS)
+            parts = []
+            for chunk in (examples[start : start + 4 * CHUNK_ROWS] for start in starts):
+                parts.append(self._encode_readable(chunk))
+                progress(len(chunk))
+            return join(parts)
+
+        # In bf16 a row's features depend slightly on its batch-mates. Chunks never mix relations,
+        # so every order of the tasks finds the same ones.
+        parts, order = [], []
+        for group in relation_groups(examples).values():
+            for start in range(0, len(group), CHUNK_ROWS):
+                chunk = [examples[i] for i in group[start : start + CHUNK_ROWS]]
+                entry = self.cache.fetch(self._key(chunk), partial(self._entry, chunk))
+                parts.append(self._inputs(entry))
+                progress(len(chunk))
+            order += group
+        return select(join(parts), torch.tensor(order).argsort().tolist())
+
+    @cached_property
+    def _stack(self) -> Stack:
+        embeddings, device = self.encoder.embeddings, self.device
+        if device.type != "cpu":
+            embeddings = copy.deepcopy(embeddings).to(device)
+        samples = self.tokenize(REFERENCE_SENTENCES)
+        layers = frozen_layers(self.encoder, self.depth, device, self.precision, samples)
+        dtype = dtype_of(self.precision, device)
+        return Stack(FromIds(embeddings), layers, 0, self.pooled, Pooling(self.markers), dtype)
+
+    @cached_property
+    def _centre(self) -> Tensor:
+        with torch.no_grad():
+            return self._stack(self.tokenize(REFERENCE_SENTENCES)).mean(dim=0)
+
+    def _encode_readable(self, examples: Sequence[Example]) -> Inputs:
+        sentences = self.tokenize(examples)
+        check_readable(examples, sentences)
+        return self._encode(sentences)
+
+    def _key(self, chunk: Sequence[Example]) -> str:
+        settings = (self.encoding.input, self.encoding.max_tokens, self.frozen)
+        settings += () if self.pools else ("states",)
+        settings += ("features",) if self.tuned_width else ()
+        precision = (self.device.type, dtype_of(self.precision, self.device))
+        precision += ("int8",) if self.precision == "int8" else ()
+        key = (FEATURES_VERSION, self.encoder.digest, settings, precision, fingerprint(chunk))
+        return hashlib.sha256(repr(key).encode()).hexdigest()
+
+    def _entry(self, chunk: Sequence[Example]) -> Entry:
+        inputs = self._encode_readable(chunk)
+        if isinstance(inputs, Tensor):
+            return {"features": inputs}
+        entry = {}
+        if self.encoding.tunes:
+            entry["features"] = torch.stack([each.features for each in inputs])
+            inputs = [each.tokens for each in inputs]
+        return entry | {
+            "states": torch.cat([each.states if self.frozen else each.ids for each in inputs]),
+            "lengths": torch.tensor([len(each) for each in inputs]),
+            "landmarks": torch.tensor([each.landmarks for each in inputs]),
+        }
+
+    def _inputs(self, entry: Entry) -> Inputs:
+        if self.pools:
+            return entry["features"]
+        landmarks = map(Landmarks._make, entry["landmarks"].tolist())
+        tokens = entry["states"].split(entry["lengths"].tolist())
+        inputs = list(map(TokenStates if self.frozen else Sentence, tokens, landmarks))
+        return list(map(WithFeatures, inputs, entry["features"])) if self.encoding.tunes else inputs

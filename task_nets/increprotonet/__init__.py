@@ -1,0 +1,1 @@
+"""IncreProtoNet's networks and their training (Ren et al., 2020)."""

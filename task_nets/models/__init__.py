@@ -1,0 +1,1 @@
+"""The saved model: teaching it, asking it, and its folder."""

@@ -1,0 +1,1 @@
+"""The task network that the actions build, and how it trains."""

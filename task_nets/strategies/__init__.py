@@ -1,0 +1,1 @@
+"""Continual-learning strategies, the recipes that name them, and the learner that runs them."""

@@ -1,0 +1,1 @@
+"""DCREN's own strategy: keep a few typical sentences, and train on them again."""

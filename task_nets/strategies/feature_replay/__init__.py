@@ -1,0 +1,1 @@
+"""Keep statistics of each relation's features, and train on rows drawn from them."""

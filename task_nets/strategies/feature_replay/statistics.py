@@ -1,0 +1,126 @@
+"""The memory of statistical replay: a summary per relation, and one covariance for all."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from ...tensors import Tensors, nested, within
+from .summary import Summary, summarize
+
+# New rows that would add less than this share to the covariance's rows leave it as it is, so
+# that adding a few examples to a large model costs next to nothing.
+NEGLIGIBLE_SHARE = 0.005
+SCARCITY_SHRINKAGE = 0.3
+# The mean variance shrinks toward 1, the features' own, as if this many rows had shown that.
+PRIOR_ROWS = 2
+BLOCK_ROWS = 4096
+TRACE_SAMPLES = 16
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """`scatter`, (width, width), sums `freedom` squared deviations from the relations' means.
+
+    Everything lives on the host, and is replaced instead of changed.
+    """
+
+    summaries: tuple[Summary, ...]
+    scatter: Tensor
+    freedom: int = 0
+    _whitenings: dict[float, tuple[Tensor, float]] = field(
+        default_factory=dict, compare=False, repr=False
+    )
+
+    @classmethod
+    def empty(cls, width: int) -> "Statistics":
+        return cls((), torch.zeros(()).expand(width, width))
+
+    @property
+    def means(self) -> Tensor:
+        """(relations, width)."""
+        return torch.stack([summary.mean for summary in self.summaries])
+
+    @property
+    def rows(self) -> Tensor:
+        """(relations,)."""
+        return torch.tensor([summary.rows for summary in self.summaries])
+
+    @property
+    def scarcity(self) -> float:
+        """Features per row: the higher, the less the covariance can be trusted."""
+        return len(self.scatter) / max(self.freedom, 1)
+
+    def extended(
+        self, groups: Mapping[int, Tensor], centroids: int, directions: int
+    ) -> "Statistics":
+        """With each label's features, (rows, width), added. New labels count on from the last."""
+        summaries = dict(enumerate(self.summaries))
+        added = sum(len(features) - (label not in summaries) for label, features in groups.items())
+        counted = added > NEGLIGIBLE_SHARE * self.freedom
+        scatter = self.scatter.clone() if counted else self.scatter
+        for label, features in groups.items():
+            earlier = summaries.get(label)
+            summaries[label] = summarize(features, earlier, centroids, directions)
+            if counted:
+                _add_deviations(scatter, features, earlier)
+        ordered = tuple(summaries[label] for label in range(len(summaries)))
+        if counted:
+            return Statistics(ordered, scatter, self.freedom + added)
+        return replace(self, summaries=ordered)
+
+    def kept(self, labels: Sequence[int]) -> "Statistics":
+        """Only these relations. What the others added to the covariance stays in it."""
+        return replace(self, summaries=tuple(self.summaries[label] for label in labels))
+
+    def factor(self, shrinkage: float) -> Tensor:
+        """The Cholesky factor of the covariance, shrunk toward its mean variance.
+
+        The shrinkage grows as rows get scarce, so that one or two rows cannot spoil a model.
+        """
+        covariance = self.scatter / max(self.freedom, 1)
+        variance = (self.scatter.diagonal().mean() + PRIOR_ROWS) / (self.freedom + PRIOR_ROWS)
+        covariance.diagonal().add_(variance * (shrinkage + SCARCITY_SHRINKAGE * self.scarcity))
+        return torch.linalg.cholesky(covariance)
+
+    def whitening(self, shrinkage: float) -> tuple[Tensor, float]:
+        """`factor`, and the squared distance of a new row from its mean once whitened with it.
+
+        Computed once for all the memories that share this covariance.
+        """
+        if shrinkage not in self._whitenings:
+            factor, freedom = self.factor(shrinkage), max(self.freedom, 1)
+            noise = torch.randn(
+                len(factor), TRACE_SAMPLES, generator=torch.Generator().manual_seed(0)
+            )
+            noise = torch.linalg.solve_triangular(factor.T, noise, upper=True)
+            trace = float((noise * (self.scatter @ noise)).sum()) / TRACE_SAMPLES / freedom
+            # The rows that made the covariance fit it better than new ones will.
+            self._whitenings[shrinkage] = factor, trace / max(1 - trace / freedom, 0.1)
+        return self._whitenings[shrinkage]
+
+    def saved(self) -> Tensors:
+        parts = {f"summary.{label}": each.saved() for label, each in enumerate(self.summaries)}
+        return nested(parts) | {"shared.scatter": self.scatter[_triangle(len(self.scatter))]}
+
+    @classmethod
+    def restored(cls, saved: Tensors, relations: int, width: int, freedom: int) -> "Statistics":
+        parts = (within(saved, f"summary.{label}") for label in range(relations))
+        lower = torch.zeros(width, width).masked_scatter_(_triangle(width), saved["shared.scatter"])
+        return cls(tuple(map(Summary.restored, parts)), lower + lower.tril(-1).T, freedom)
+
+
+def _triangle(width: int) -> Tensor:
+    """The scatter is symmetric, so only this half is stored."""
+    return torch.ones(width, width, dtype=torch.bool).tril()
+
+
+def _add_deviations(scatter: Tensor, features: Tensor, earlier: Summary | None) -> None:
+    mean = features.mean(dim=0, dtype=torch.float32)
+    for block in features.split(BLOCK_ROWS):
+        deviations = block - mean
+        scatter.addmm_(deviations.T, deviations)
+    if earlier is not None:  # the old and the new rows each lie off their common mean
+        shift = mean - earlier.mean
+        scatter.addr_(shift, shift, alpha=1 / (1 / len(features) + 1 / earlier.rows))

@@ -1,0 +1,46 @@
+"""The few whitened directions in which the relations differ. The funnel works in these."""
+
+import torch
+from torch.linalg import solve_triangular
+from torch.nn import functional
+
+from ...encoders.projection import Projection
+from .statistics import Statistics
+
+SHRINKAGE = 0.05
+# The relations' means count this much more than the spread around them.
+MEAN_WEIGHT = 3.0
+ITERATIONS = 3
+
+
+def fit_subspace(statistics: Statistics, size: int, previous: Projection) -> Projection:
+    """The main axes of the whitened summaries, turned to face the way that `previous` did.
+
+    Any rotation of them would do as well, and this one lets the funnel's weights carry over.
+    The shared covariance becomes about I.
+    """
+    centre, device = statistics.means.mean(dim=0), previous.basis.device
+    spread = torch.cat(
+        [
+            part
+            for each in statistics.summaries
+            for part in (
+                MEAN_WEIGHT * (each.mean - centre)[None],
+                (each.centroids - each.mean) * each.shares.sqrt()[:, None],
+                each.directions,
+            )
+        ]
+    ).to(device)
+    factor = statistics.factor(SHRINKAGE).to(device)
+
+    count = min(size, *spread.shape)
+    axes = torch.randn(len(centre), count, generator=torch.Generator().manual_seed(0)).to(device)
+    for _ in range(ITERATIONS):  # subspace iteration, which never whitens all of `spread`
+        pulled = spread.T @ (spread @ solve_triangular(factor.T, axes, upper=True))
+        axes = torch.linalg.qr(solve_triangular(factor, pulled, upper=False)).Q
+    basis = functional.pad(solve_triangular(factor.T, axes, upper=True), (0, size - count))
+    if previous.size:
+        axes = functional.pad(axes, (0, size - count))
+        left, _, right = torch.linalg.svd((axes.T @ (factor.T @ previous.basis)).double())
+        basis = basis @ (left @ right).float()
+    return Projection(centre.to(device), basis)
