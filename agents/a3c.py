@@ -32,6 +32,9 @@ class A3C(RecurrentPPO):
     :param vf_coef: The weight of Eq. 6's value loss.
     :param normalize_advantage: Scale each update's advantages to a mean square of 1, so that
         small rewards teach as fast as large ones.
+    :param compare_steps: Above 0, a rollout holds several episodes of so many steps, and each
+        advantage is taken relative to their mean at that step. Where `RepeatStreams` gives them
+        the same tasks, little but the actions' own effect is left.
 
     The others are as in every SB3 algorithm. PPO's own, such as `clip_range`, are refused.
     """
@@ -51,6 +54,7 @@ class A3C(RecurrentPPO):
         ent_coef: float = 0.01,
         vf_coef: float = 0.5,
         normalize_advantage: bool = True,
+        compare_steps: int = 0,
         max_grad_norm: float = 0.5,
         stats_window_size: int = 100,
         tensorboard_log: str | None = None,
@@ -81,6 +85,9 @@ class A3C(RecurrentPPO):
         )
         if n_steps is None and self.env is not None and self.env.has_attr("episode_length"):
             self.n_steps = self.env.get_attr("episode_length")[0]
+        self.compare_steps = compare_steps
+        if compare_steps and (self.n_steps % compare_steps or self.n_steps == compare_steps):
+            raise ValueError(f"n_steps must be 2 or more times compare_steps, not {self.n_steps}.")
         if _init_setup_model:
             self._setup_model()
 
@@ -88,6 +95,9 @@ class A3C(RecurrentPPO):
         """One gradient step on Eq. 6, over the whole rollout."""
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
+        if self.compare_steps:
+            by_episode = self.rollout_buffer.advantages.reshape(-1, self.compare_steps, self.n_envs)
+            by_episode -= by_episode.mean(axis=0)
         (batch,) = self.rollout_buffer.get(batch_size=None)
         batch = cast(RecurrentRolloutBufferSamples, batch)
         values, log_prob, entropy = cast(RecurrentActorCriticPolicy, self.policy).evaluate_actions(

@@ -83,7 +83,8 @@ class AutoregressiveDistribution(Distribution):
 class AutoregressiveLstmPolicy(RecurrentActorCriticPolicy):
     """A recurrent actor-critic over a MultiDiscrete action, each part conditioned on the last.
 
-    It takes the arguments of sb3-contrib's recurrent policy, with smaller defaults.
+    It takes the arguments of sb3-contrib's recurrent policy, with smaller defaults. With `skip`,
+    the observation is added to the LSTM's output, so that it counts from the first update on.
     """
 
     def __init__(
@@ -91,6 +92,7 @@ class AutoregressiveLstmPolicy(RecurrentActorCriticPolicy):
         observation_space: spaces.Space,
         action_space: spaces.Space,
         lr_schedule: Schedule,
+        skip: bool = False,
         **kwargs: Any,
     ) -> None:
         if not isinstance(action_space, spaces.MultiDiscrete):
@@ -102,12 +104,21 @@ class AutoregressiveLstmPolicy(RecurrentActorCriticPolicy):
             "optimizer_class": torch.optim.RMSprop,
         }
         super().__init__(observation_space, action_space, lr_schedule, **(defaults | kwargs))
+        self.skip = skip
         self.decoder = ActionDecoder(self.mlp_extractor.latent_dim_pi, action_space.nvec.tolist())
         del self.action_net
         # Rewards are small, and a critic that starts at random would drown them.
         nn.init.zeros_(self.value_net.weight)
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
+
+    def _process_sequence(  # pyright: ignore[reportIncompatibleMethodOverride]
+        self, features: Tensor, *others: Any
+    ) -> tuple[Tensor, Any]:
+        output, states = super()._process_sequence(features, *others)
+        if self.skip:
+            output = output + nn.functional.pad(features, (0, output.shape[1] - features.shape[1]))
+        return output, states
 
     def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:
         return AutoregressiveDistribution(self.decoder, latent_pi)

@@ -10,7 +10,7 @@ from .environment import ContinualREEnv
 from .playthrough import CONTEXT, Playthrough
 from .record import Pass
 from .scenario import Scenario
-from .wrappers import FlattenActions, KeepContext
+from .wrappers import FlattenActions, KeepContext, RepeatStreams
 
 
 def env_id(corpus: str) -> str:
@@ -36,6 +36,7 @@ __all__ = [
     "KeepContext",
     "Pass",
     "Playthrough",
+    "RepeatStreams",
     "Scenario",
     "env_id",
 ]

@@ -118,7 +118,9 @@ class ContinualREEnv(gymnasium.Env):
         streams: Side | None = None,
         eval_episodes: int = 0,
     ) -> None:
-        usual, named = "budget" if streams else "search", None if callable(reward) else reward
+        fitted = CORPORA[corpus].search if corpus in CORPORA else {}
+        usual = "budget" if streams else get_recipe("search", **fitted)
+        named = None if callable(reward) else reward
         self.recipe = get_recipe(
             recipe or usual, usual, trainable_layers=trainable_layers, reward=named
         )

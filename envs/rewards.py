@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -70,11 +70,8 @@ class Reward:
             accuracy = _means([each.validation_accuracy for each in passes])
             macs = _means([each.macs for each in passes])
         if self.kind == "margin":
-            learner = replace(scenario.learner, recipe=_NEAREST_MEAN)
-            plain = Scenario(scenario.stream, learner, read=scenario.read)
-            accuracy = _means(
-                [Playthrough(plain, 0).always(Action.RELOAD).record.validation_accuracy]
-            )
+            plain = Playthrough(scenario.under(_NEAREST_MEAN), 0).always(Action.RELOAD)
+            accuracy = _means([plain.record.validation_accuracy])
         return Reference.of(accuracy[1:], macs[1:])
 
     def __call__(self, reference: Reference, info: dict[str, Any]) -> float:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..corpora import Example, Stream
-from ..task_nets import Actions, Learner, LearnerState, RelationExtractor, Rows, TaskNetwork
+from ..task_nets import Actions, Learner, LearnerState, Recipe, RelationExtractor, Rows, TaskNetwork
 from ..task_nets.encoders.inputs import join
 from ..task_nets.strategies.learner import PreparedTask
 
@@ -42,6 +43,7 @@ class Scenario:
         self.read: Reader = read or (lambda examples, split: learner.featurizer.read(examples))
         self.preparation_seconds = 0.0
         self._rows: dict[tuple[int, Split], Rows] = {}
+        self._labels: dict[tuple[int, Split], Tensor] = {}
         self._prepared: dict[int, PreparedTask] = {}
         self._precomputed: dict[tuple[int, Split], _Seen] = {}
 
@@ -71,6 +73,14 @@ class Scenario:
         if not (cached and self._precomputes):
             self._rows[task, split] = rows
         return rows
+
+    def under(self, recipe: Recipe) -> "Scenario":
+        """The same rows for another recipe that reads them in the same way."""
+        scenario = Scenario(
+            self.stream, replace(self.learner, recipe=recipe), self.refit, self.read
+        )
+        scenario._rows, scenario._labels = self._rows, self._labels
+        return scenario
 
     def training_rows(self, task: int) -> Rows:
         rows = self.rows(task, "train")
@@ -102,7 +112,11 @@ class Scenario:
 
         def read() -> tuple[Any, Any]:
             parts = [self.rows(task, split) for task in range(state.tasks)]
-            labels = torch.cat([rows.labels(state.relations) for rows in parts])
+            for task, rows in enumerate(parts):
+                # Relations only ever join the end, so once all are known the labels stand.
+                if (task, split) not in self._labels or -1 in self._labels[task, split]:
+                    self._labels[task, split] = rows.labels(state.relations)
+            labels = torch.cat([self._labels[task, split] for task in range(state.tasks)])
             return join([rows.inputs for rows in parts]), labels
 
         _, inputs, labels = self._seen(state, split, read)

@@ -8,7 +8,7 @@ from operator import add
 from torch import Tensor
 
 from ..corpora import Example, Stream
-from ..corpora.streams.uneven import Side, UnevenStreams
+from ..corpora.streams.uneven import TASKS, Side, UnevenStreams
 from ..task_nets import Learner, Rows
 from ..task_nets.encoders.projection import Projection
 from .scenario import Scenario, Split
@@ -50,14 +50,16 @@ class DrawnStreams:
         self.source = Scenario(stream, learner)
         self.side: Side = side
         self._streams = UnevenStreams(stream)
+        self._last: dict[tuple[Side, int], Scenario] = {}
         self._pools: dict[Split, tuple[Rows, dict[int, int]]] = {}
 
     def __len__(self) -> int:
-        return len(self._streams.draw("train", 0).tasks)
+        return TASKS
 
     def of(self, run: int, side: Side | None = None) -> Scenario:
-        stream = self._streams.draw(side or self.side, run)
-        return Scenario(stream, self._learner, read=self._read)
+        if (key := (side or self.side, run)) not in self._last:
+            self._last = {key: Scenario(self._streams.draw(*key), self._learner, read=self._read)}
+        return self._last[key]
 
     @cached_property
     def _learner(self) -> Learner:

@@ -1,4 +1,4 @@
-"""For algorithms that take one discrete action, and for agents that should see less."""
+"""Wrappers that suit the environment to an algorithm or to an experiment."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -45,3 +45,22 @@ class KeepContext(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructo
 
     def observation(self, observation: np.ndarray) -> np.ndarray:
         return observation[self.places]
+
+
+class RepeatStreams(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+    """Plays each drawn stream so many `times` in a row. A seed or an option begins a new row."""
+
+    def __init__(self, env: gymnasium.Env, times: int = 4) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, times=times)
+        gymnasium.Wrapper.__init__(self, env)
+        self.times, self._left, self._stream = times, 0, 0
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        again = self._left > 0 and seed is None and not options
+        observation, info = self.env.reset(
+            seed=seed, options={"run": self._stream} if again else options
+        )
+        self._left, self._stream = (self._left if again else self.times) - 1, info["run"]
+        return observation, info

@@ -8,8 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
+import yaml
+from stable_baselines3 import PPO
 
+from continual_re.scripts.cli import main
 from continual_re.task_nets import DEFAULT_ENCODER, RelationExtractor
 
 ROOT = Path(__file__).parents[1]
@@ -30,11 +34,33 @@ def stand_in(tiny, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if blocks(p, "python") and p.stem != "tutorial"], ids=lambda p: p.name
 )
-def test_the_python_examples_run(page):
+def test_the_python_examples_run(page, capsys):
     names = {"__name__": "__main__"}
     for block in blocks(page, "python"):
         exec(compile(block, str(page), "exec"), names)
-    assert len(names) > 2
+        assert bool(capsys.readouterr().out) == ("print(" in block), block
+
+
+def test_a_users_own_strategy_runs_in_train_and_in_the_benchmarks_table(monkeypatch):
+    page = ROOT / "docs/strategies.md"
+    Path("lwf.py").write_text(blocks(page, "python")[0].partition("\nenv = ")[0])
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    train, benchmark = (line.split()[1:] for line in blocks(page, "sh")[0].splitlines())
+    assert main([*train, "--episodes", "1"]) == 0
+    results = json.loads(Path("runs/demo/results.json").read_text())
+    assert results["settings"]["recipe"].items() >= {"strategy": "lwf:LwF", "epochs": 5}.items()
+    assert main([*benchmark, "--corpora", "demo", "--runs", "1", "--set", "steps=2"]) == 0
+    rows = Path("runs/lwf/demo-accuracy.csv").read_text().splitlines()
+    assert {"lwf:LwF", "nearest-mean", "experience-replay"} < {row.split(",")[0] for row in rows}
+
+
+def test_the_rl_zoo_config_makes_an_environment_and_an_agent():
+    (config,) = blocks(ROOT / "docs/agents.md", "yaml")
+    ((env_id, settings),) = yaml.safe_load(config).items()
+    env = gym.make(env_id, **settings.pop("env_kwargs"))
+    del settings["n_timesteps"], settings["normalize"]
+    assert PPO(env=env, device="cpu", **settings).learn(1).num_timesteps == settings["n_steps"]
+    assert env.unwrapped.recipe.strategy.steps == 20
 
 
 def test_the_tutorial_goes_from_a_csv_to_a_second_batch():

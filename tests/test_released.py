@@ -52,7 +52,7 @@ def test_a_released_model_keeps_its_settings_under_a_true_name(name, sentences):
     recipe = RelationExtractor.load(folder, "cpu", RELEASED / "encoder").learner.recipe
     settings = json.loads(json.dumps(recipe.settings()))
     assert {
-        key: saved.get(key) for key in settings if key not in ("strategy", "replay_rows")
+        key: saved.get(key) for key in settings if key not in ("strategy", "replay_rows", "mixing")
     }.items() <= settings.items()
     assert recipe.sentences_kept == sentences
     assert recipe.name.startswith("fast") == (not sentences)

@@ -12,7 +12,7 @@ from stable_baselines3.common.logger import Logger
 
 from ...agents import FIXED_POLICIES, episodes_of
 from ...envs import ContinualREEnv, Pass
-from ...task_nets import DEFAULT_ENCODER
+from ...task_nets import DEFAULT_ENCODER, RECIPES
 from ...task_nets.models import folder as model_folder
 from ..cluster import connected
 from ..commands import Train
@@ -80,8 +80,7 @@ def train(given: Train) -> None:
                 envs = vectorized(env, env_id, options, settings.algo, settings.n_envs, cluster)
                 agent = search(settings.algo, envs, episodes, folder, logger, bars, seed=seed)
                 outcome = passes.best_of(settings.algo, agent)
-            # The recipes that are made for an agent train too briefly to be worth keeping.
-            outcome = passes.beside_fast(outcome, settings.recipe in (None, "search", "budget"))
+            outcome = passes.beside_fast(outcome, _is_brief(settings, env))
 
         outcome.model.save(folder / "model")
         results = _results(outcome, settings.algo, agent) | {
@@ -97,6 +96,13 @@ def train(given: Train) -> None:
         _log(outcome.passes[outcome.policy], logger)
     report(outcome, settings.algo, results["episode_rewards"])
     say(f"Wrote {folder / 'model'} and {folder / run_folder.RESULTS_FILE}.")
+
+
+def _is_brief(settings: Train, env: ContinualREEnv) -> bool:
+    """Whether the recipe is one that is made for an agent, and trains too little to be kept."""
+    base = RECIPES[settings.recipe or ("budget" if env.streams else "search")]
+    same = type(env.recipe.strategy) is type(base.strategy)
+    return same and base in (RECIPES["search"], RECIPES["budget"])
 
 
 def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) -> None:

@@ -35,7 +35,7 @@ def report(outcome: Outcome, algo: str, rewards: Sequence[float]) -> None:
                 for name, each in outcome.passes.items()
             ],
         )
-    if count := min(10, len(rewards) // 2):
+    if count := max(min(10, len(rewards) // 2), len(rewards) // 5):
         say(chart(rewards))
         first, last = fmean(rewards[:count]), fmean(rewards[-count:])
         say(f"Mean reward: {first:+.3f} in the first {count} episodes, {last:+.3f} in the last.")

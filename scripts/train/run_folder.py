@@ -19,7 +19,9 @@ RESULTS_FILE = "results.json"
 CURVE_FILE = "reward.png"
 OUTPUTS = ("model", "passes", "tensorboard", "agent.zip", RESULTS_FILE, CURVE_FILE)
 DEFAULT_ENV = "ContinualRE-Demo-v0"
+# The demo's episodes are short, and under a budget there is more to learn.
 DEFAULT_EPISODES = 60
+MORE_EPISODES = {DEFAULT_ENV: 150, "ContinualRE-FewRel-Budget-v0": 800}
 # What may differ between a run and its resumption.
 FREE = ("out", "resume", "overwrite", "episodes", "device", "ray")
 
@@ -40,10 +42,12 @@ def resolve(given: Train) -> tuple[Path, Train]:
     given = replace(given, data=tuple(path.resolve() for path in given.data))
     if given.encoder and Path(given.encoder).is_dir():
         given = replace(given, encoder=str(Path(given.encoder).resolve()))
+    env = given.env or ("ContinualRE-v0" if given.data else DEFAULT_ENV)
+    more = {} if given.recipe else MORE_EPISODES
     settings = replace(
         given,
-        env=given.env or ("ContinualRE-v0" if given.data else DEFAULT_ENV),
-        episodes=given.episodes or DEFAULT_EPISODES,
+        env=env,
+        episodes=given.episodes or more.get(env, DEFAULT_EPISODES),
         seed=given.run if given.seed is None else given.seed,
     )
     folder = given.out or _default_folder(settings)

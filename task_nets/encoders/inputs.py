@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -39,7 +40,9 @@ Inputs = Tensor | list[Any]
 
 
 def select(inputs: Inputs, indices: Sequence[int]) -> Inputs:
-    return inputs[list(indices)] if isinstance(inputs, Tensor) else [inputs[i] for i in indices]
+    if isinstance(inputs, Tensor):  # NumPy converts a long list several times as fast
+        return inputs[torch.from_numpy(np.array(indices, np.int64))]
+    return [inputs[i] for i in indices]
 
 
 def join(parts: Sequence[Any]) -> Inputs:

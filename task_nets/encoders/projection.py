@@ -23,16 +23,14 @@ class Projection:
 
     @classmethod
     def principal(cls, features: Tensor, size: int) -> Self:
-        """On the main axes of `features`, (rows, width), each with unit variance."""
+        """On the main axes of `features`, (rows, width), at a mean variance of 1."""
         sample = features[:: math.ceil(len(features) / SAMPLE_ROWS)].float()
         centre = sample.mean(dim=0)
         sample, shape = sample - centre, (len(centre), min(size, *sample.shape))
         axes = torch.randn(shape, generator=torch.Generator().manual_seed(0))
         for _ in range(ITERATIONS):
             axes = torch.linalg.qr(sample.T @ (sample @ axes)).Q
-        _, lengths, turn = torch.linalg.svd(sample @ axes, full_matrices=False)
-        deviations = lengths.clamp(min=1e-2 * float(lengths[0])) / len(sample) ** 0.5
-        return cls(centre, axes @ turn.T / deviations)
+        return cls(centre, axes / (sample @ axes).square().mean().sqrt().clamp(min=1e-6))
 
     @property
     def size(self) -> int:

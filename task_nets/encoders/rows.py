@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -34,7 +35,7 @@ class Rows:
 def label_numbers(examples: Sequence[Example], relations: Sequence[str]) -> Tensor:
     """Each example's position in `relations`, or -1, (rows,)."""
     numbers: dict[str | None, int] = {name: label for label, name in enumerate(relations)}
-    return torch.tensor([numbers.get(e.relation, -1) for e in examples], dtype=torch.long)
+    return torch.from_numpy(np.array([numbers.get(e.relation, -1) for e in examples], np.int64))
 
 
 def relation_groups(examples: Sequence[Example]) -> dict[str, list[int]]:

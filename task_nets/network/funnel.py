@@ -3,13 +3,14 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, takewhile
 from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..hardware import autocast
 from ..tensors import Tensors, nested
 from .actions import BLOCKS, Action, Actions
 
@@ -70,13 +71,14 @@ class Block(nn.Module):
 
     @property
     def active(self) -> list[Layer]:
-        return cast(list[Layer], list(self.layers)[: self.depth])
+        return cast(list[Layer], list(islice(self.layers, self.depth)))
 
     def forward(self, inputs: Tensor) -> Tensor:
+        # Calling the layers as modules would take as long as a small one's product.
         first, *added = self.active
-        hidden = functional.gelu(first(inputs))
+        hidden = functional.gelu(first.forward(inputs))
         for layer in added:
-            hidden = hidden + functional.gelu(layer(hidden))
+            hidden = hidden + functional.gelu(layer.forward(hidden))
         return hidden
 
     def weights(self, action: Action) -> int:
@@ -127,9 +129,20 @@ class Funnel(nn.Module):
     def trained(self) -> bool:
         return all(block.active[0].fused_count for block in self.blocks)
 
-    def forward(self, features: Tensor) -> Tensor:
-        hidden = self.stack(features)
-        return functional.layer_norm(hidden.float(), hidden.shape[1:]) if self.normalize else hidden
+    def forward(self, features: Tensor, start: int = 0) -> Tensor:
+        """From block `start` on, whose input `features` then are."""
+        hidden = features
+        for block in islice(self.stack, start, None):
+            hidden = block.forward(hidden)
+        if self.normalize:
+            return functional.layer_norm(hidden.float(), hidden.shape[1:])
+        return hidden
+
+    def past_protected(self, features: Tensor) -> tuple[Tensor, int]:
+        """The output of the protected blocks at the top, and how many they are."""
+        protected = list(takewhile(lambda b: not b.active[0].weight.requires_grad, self.blocks))
+        with autocast(features.device):
+            return nn.Sequential(*protected)(features), len(protected)
 
     def macs(self, below_trains: bool) -> tuple[int, bool]:
         """Multiply-adds to train on one row, and whether any layer up to the last one trains."""

@@ -57,10 +57,10 @@ class TaskNetwork:
         )
 
     def rates(self, classifier: float, funnel: float, encoder: float = 0.0) -> Rates:
-        """The parameters that train, under each part's learning rate."""
+        """The parameters, under each part's learning rate."""
         return [
             (list(self.classifier.parameters()), classifier),
-            ([each for each in self.funnel.parameters() if each.requires_grad], funnel),
+            (list(self.funnel.parameters()), funnel),
             (self.backbone.parameters(), encoder),
         ]
 

@@ -121,16 +121,18 @@ class CentroidReplay(KeepsCentroids, name="centroid-replay"):
 
     steps: int = setting("steps", 20, whole(1))
     batch_size: int = setting("batch_size", 128, whole(1))
-    learning_rate: float = setting("learning_rate", 6e-3, RATE)
-    classifier_learning_rate: float = setting("classifier_learning_rate", 6e-3, RATE)
+    learning_rate: float = setting("learning_rate", 2e-2, RATE)
+    classifier_learning_rate: float = setting("classifier_learning_rate", 2e-2, RATE)
     real_share: float = setting("real_share", 0.5, SHARE)
 
     def train(self, task: TrainingTask) -> Learned:
         network, generator = task.build(), task.generator
         rows, labels = self._drawn(task.prepared, generator)
+        rows, protected = network.funnel.past_protected(rows)
 
         def loss_of(batch: tuple[Tensor, Tensor]) -> Tensor:
-            return functional.cross_entropy(network.logits(batch[0]), batch[1])
+            logits = network.classifier(network.funnel(batch[0], protected))
+            return functional.cross_entropy(logits, batch[1])
 
         batches = zip(rows.split(self.batch_size), labels.split(self.batch_size), strict=True)
         rates = network.rates(self.classifier_learning_rate, self.learning_rate)
@@ -145,13 +147,11 @@ class CentroidReplay(KeepsCentroids, name="centroid-replay"):
         noise = torch.randn(count, means.shape[1], generator=generator, device=device)
         rows = means[labels].addcmul_(noise, new.centroids.deviations.to(device))
 
-        sizes, chances = (
-            own.bincount(minlength=len(means)),
-            torch.rand_like(labels.float(), generator=generator),
-        )
-        real = (sizes[labels] > 0) & (chances < self.real_share)
-        places = (sizes.cumsum(0) - sizes)[labels] + torch.randint_like(
-            labels, 2**30, generator=generator
-        ) % sizes[labels].clamp(min=1)
-        rows[real] = new.features.to(device)[own.argsort(stable=True)[places[real]]].float()
+        # A relation of this task has real rows, of which one is picked for each of its places.
+        sizes = own.bincount(minlength=len(means))
+        chance, pick = torch.rand(2, count, generator=generator, device=device)
+        real = ((sizes[labels] > 0) & (chance < self.real_share)).nonzero()[:, 0]
+        starts, sizes = (sizes.cumsum(dim=0) - sizes)[labels[real]], sizes[labels[real]]
+        places = starts + (pick[real] * sizes).long().minimum(sizes - 1)
+        rows[real] = new.features.to(device)[own.argsort(stable=True)[places]].float()
         return rows, labels

@@ -98,8 +98,19 @@ class Recipe(Settings):
 
 RECIPES = {
     "fast": Recipe(),
-    "search": Recipe(steps=40, batch_size=256, teacher_share=0),
-    "budget": Recipe(strategy=CentroidReplay, widths=(128, 64, 32), reward="margin"),
+    "search": Recipe(
+        widths=(256, 128, 128),
+        centroids=1,
+        directions=16,
+        subspace=128,
+        steps=100,
+        batch_size=160,
+        learning_rate=9e-4,
+        classifier_learning_rate=2e-2,
+        mixing=0.4,
+        teacher_share=0,
+    ),
+    "budget": Recipe(strategy=CentroidReplay, widths=(48, 32, 32), normalize=True, reward="margin"),
     "tuned": Recipe(trainable_layers=3, directions=24),
     "paper": Recipe(
         strategy=ExemplarReplay,
@@ -113,7 +124,9 @@ RECIPES = {
 RecipeLike = str | Recipe | Mapping[str, Any]
 
 
-def get_recipe(recipe: RecipeLike = "fast", default: str = "fast", /, **changes: Any) -> Recipe:
+def get_recipe(
+    recipe: RecipeLike = "fast", default: str | Recipe = "fast", /, **changes: Any
+) -> Recipe:
     """A recipe by name, with any settings changed. A change to None is ignored.
 
     A dict holds changes too, and under "name" the recipe that they change, or else `default`.

@@ -1,11 +1,14 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import synthetic
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
+from synthetic import BRIEF
 
-from continual_re.agents import A3C, episodes_of
+from continual_re.agents import A3C, episodes_of, evaluate_agent, learn_episodes, make_agent
+from continual_re.task_nets import get_recipe
 
 LOW, HIGH = np.full(8, 0.90, np.float32), np.full(8, 0.91, np.float32)
 BEST = {False: [1, 4, 2], True: [5, 0, 3]}
@@ -74,3 +77,33 @@ def test_a_callback_can_stop_training():
 def test_ppos_own_arguments_are_refused(name):
     with pytest.raises(TypeError, match=name):
         A3C("MlpLstmPolicy", Toy(), **{name: 2})
+
+
+def test_it_learns_to_build_real_task_networks_from_their_accuracy_alone(make):
+    recipe = get_recipe(
+        BRIEF, widths=(16, 16, 16), steps=12, learning_rate=1e-2, classifier_learning_rate=3e-3
+    )
+    env = make(synthetic.stream(tasks=5, held_out=20), recipe)
+    agent = learn_episodes(make_agent("a3c", env, seed=0), 60)
+    rewards = [episode.reward for episode in episodes_of(agent)]
+    assert np.mean(rewards[-15:]) > np.mean(rewards[:15]) + 1
+
+    def accuracy(policy):
+        return np.mean(
+            [each.mean_accuracy for each in evaluate_agent(policy, env, forward_transfer=False)]
+        )
+
+    assert accuracy(agent) > accuracy("random") + 5
+
+
+def test_compared_steps_leave_nothing_to_learn_from_what_all_episodes_share():
+    class Indifferent(Toy):
+        def step(self, action):
+            observation, _, *rest = super().step(action)
+            return observation, float(self.steps), *rest
+
+    agent = A3C("MlpLstmPolicy", Indifferent(), n_steps=10, gamma=1, gae_lambda=1, compare_steps=5)
+    agent.learn(10)
+    assert np.abs(agent.rollout_buffer.advantages).max() < 1e-5 < agent.rollout_buffer.returns.min()
+    with pytest.raises(ValueError, match="n_steps must be"):
+        A3C("MlpLstmPolicy", Toy(), n_steps=7, compare_steps=5)

@@ -1,4 +1,5 @@
 import gymnasium as gym
+import numpy as np
 import pytest
 import synthetic
 from stable_baselines3 import PPO
@@ -91,3 +92,10 @@ def test_a_stock_algorithm_runs_on_vectorized_environments(tiny, task_files, tmp
 def test_a_missing_agent_is_reported(tmp_path):
     with pytest.raises(ModelError, match="not a saved agent"):
         load_agent(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a3c", "ppo"])
+def test_under_a_budget_an_untrained_agent_makes_it_last(tiny, name):
+    env = gym.make("ContinualRE-v0", data=synthetic.stream(), encoder=tiny, budget=0.25)
+    actions, _ = make_agent(name, env, seed=0).predict(np.zeros((500, 15), np.float32))
+    assert (actions == Action.PROTECT).mean() == pytest.approx(0.75, abs=0.05)

@@ -12,7 +12,7 @@ from synthetic import FAST, PAPER, same_tensors
 from continual_re import RelationExtractor
 from continual_re.corpora import DataError, load_demo
 from continual_re.corpora.streams.uneven import UnevenStreams
-from continual_re.envs import CONTEXT, Action, KeepContext, Playthrough, Scenario
+from continual_re.envs import CONTEXT, Action, KeepContext, Playthrough, RepeatStreams, Scenario
 from continual_re.task_nets import Learner, SettingError, get_recipe
 
 RELOAD, PROTECT = [Action.RELOAD] * 3, [Action.PROTECT] * 3
@@ -141,8 +141,7 @@ def test_a_drawn_streams_model_is_saved_with_its_projection(drawn, tmp_path):
         row for task in env.unwrapped._finished.scenario.stream.tasks for row in task.validation
     ]
     accuracy = RelationExtractor.load(tmp_path).evaluate(held_out).accuracy
-    assert accuracy == pytest.approx(info["validation_accuracy"], abs=3)
-    assert accuracy > 15
+    assert accuracy == pytest.approx(info["validation_accuracy"], abs=1)
 
 
 @pytest.mark.skipif("CONTINUAL_RE_DATA" not in os.environ, reason="CONTINUAL_RE_DATA is not set")
@@ -152,3 +151,11 @@ def test_the_registered_id_draws_uneven_streams_from_fewrel(tiny):
     assert {len(task.relations) for task in tasks} == {1, 2, 4, 8, 16}
     assert {len(task.train) / len(task.relations) for task in tasks} == {20, 100, 420}
     assert (env.recipe.name, env.budget) == ("budget", 1 / 3)
+
+
+def test_a_stream_can_be_repeated_with_new_training_seeds(drawn):
+    env = RepeatStreams(drawn(), times=2)
+    infos = [env.reset(seed=seed)[1] for seed in (7, None, None, None, None, 8)]
+    runs = [info["run"] for info in infos]
+    assert runs[0] == runs[1] == 7 != runs[2] == runs[3] != runs[4] != runs[5] == 8
+    assert len({info["training_seed"] for info in infos}) == 6

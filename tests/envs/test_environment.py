@@ -129,10 +129,12 @@ def test_a_run_option_changes_the_order_for_one_episode(tiny):
         env.reset(options={"run": -1})
 
 
-def test_the_default_recipe_is_search_and_a_dict_changes_it(make):
+def test_the_default_recipe_is_search_and_a_dict_changes_it(make, tiny):
     assert make(recipe=None).unwrapped.recipe.name == "search"
     assert make(recipe={"steps": 3}).unwrapped.recipe.name == "search with steps=3"
     assert make(recipe={"name": "fast"}).unwrapped.recipe.name == "fast"
+    demo = gym.make("ContinualRE-Demo-v0", encoder=tiny, recipe={"steps": 3}).unwrapped.recipe
+    assert (demo.widths, demo.strategy.steps) == ((32, 32, 32), 3)
 
 
 def test_a_reward_function_gets_each_steps_info_and_needs_no_reference_pass(make, monkeypatch):

@@ -69,7 +69,7 @@ class Jobs:
         """Its score on validation rows, in so many of the episodes that the searches play."""
         env, scores = self.env, []
         for number in range(runs):
-            scenario = env.scenarios.of(env.run + number * bool(env.streams))
+            scenario = env.scenarios.of(env.run + number)
             played = run_pass(Playthrough(scenario, env.run + number, env.budget), constant)
             scores.append(self.score(played.record.validation_accuracy))
         return fmean(scores)

@@ -14,8 +14,6 @@ from .teacher import Teacher
 
 MOST_PER_RELATION = 600
 TEACHING_ROWS = 512
-# A row goes up to this share of the way toward another, since borders teach more than centres.
-MIXING = 0.7
 # The weight of the rows' own relations in their targets, beside the teacher's probabilities.
 LABEL_SHARE = 0.25
 
@@ -37,8 +35,12 @@ class ReplaySet:
         new_rows: dict[int, Tensor],
         total: int,
         real_share: float,
+        mixing: float,
     ) -> "ReplaySet":
-        """About `total` rows, equally many for each of `labels`. `new_rows` are (rows, size)."""
+        """About `total` rows, equally many for each of `labels`. `new_rows` are (rows, size).
+
+        Each goes up to `mixing` of the way toward another, since borders teach more than centres.
+        """
         device = labels.device
         generator = torch.Generator(device).manual_seed(len(labels))
         each = min(MOST_PER_RELATION, max(1, total // len(labels)))
@@ -50,7 +52,7 @@ class ReplaySet:
 
         rows = rows.flatten(0, 1)
         others = torch.randperm(len(rows), generator=generator, device=device)
-        moves = MIXING * torch.rand(len(rows), 1, generator=generator, device=device)
+        moves = mixing * torch.rand(len(rows), 1, generator=generator, device=device)
         rows = rows.lerp(rows[others], moves)
 
         def taught(batch: Tensor) -> Tensor:

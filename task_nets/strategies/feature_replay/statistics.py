@@ -16,6 +16,8 @@ SCARCITY_SHRINKAGE = 0.3
 # The mean variance shrinks toward 1, the features' own, as if this many rows had shown that.
 PRIOR_ROWS = 2
 BLOCK_ROWS = 4096
+# The scatter is symmetric, so only its lower half is summed, this many of its rows at a time.
+BAND = 384
 TRACE_SAMPLES = 16
 
 
@@ -67,7 +69,7 @@ class Statistics:
                 _add_deviations(scatter, features, earlier)
         ordered = tuple(summaries[label] for label in range(len(summaries)))
         if counted:
-            return Statistics(ordered, scatter, self.freedom + added)
+            return Statistics(ordered, _mirrored(scatter), self.freedom + added)
         return replace(self, summaries=ordered)
 
     def kept(self, labels: Sequence[int]) -> "Statistics":
@@ -111,6 +113,13 @@ class Statistics:
         return cls(tuple(map(Summary.restored, parts)), lower + lower.tril(-1).T, freedom)
 
 
+def _mirrored(scatter: Tensor) -> Tensor:
+    """In place, with the bands above the diagonal's made equal to those below."""
+    for start in range(BAND, len(scatter), BAND):
+        scatter[:start, start : start + BAND] = scatter[start : start + BAND, :start].T
+    return scatter
+
+
 def _triangle(width: int) -> Tensor:
     """The scatter is symmetric, so only this half is stored."""
     return torch.ones(width, width, dtype=torch.bool).tril()
@@ -120,7 +129,9 @@ def _add_deviations(scatter: Tensor, features: Tensor, earlier: Summary | None) 
     mean = features.mean(dim=0, dtype=torch.float32)
     for block in features.split(BLOCK_ROWS):
         deviations = block - mean
-        scatter.addmm_(deviations.T, deviations)
+        for start in range(0, len(scatter), BAND):
+            band = slice(start, start + BAND)
+            scatter[band, : band.stop].addmm_(deviations[:, band].T, deviations[:, : band.stop])
     if earlier is not None:  # the old and the new rows each lie off their common mean
         shift = mean - earlier.mean
         scatter.addr_(shift, shift, alpha=1 / (1 / len(features) + 1 / earlier.rows))

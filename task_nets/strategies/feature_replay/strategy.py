@@ -63,6 +63,7 @@ class FeatureReplay(Strategy, name="feature-replay"):
     classifier_learning_rate: float = setting("classifier_learning_rate", 3e-3, RATE)
     replay_rows: int = setting("replay_rows", 40_000, whole(1))
     real_share: float = setting("real_share", 0.3, SHARE)
+    mixing: float = setting("mixing", 0.7, SHARE)
     teacher_share: float = setting("teacher_share", 0.4, SHARE)
     tuning_rows: int = setting("tuning_rows", 420, whole(1))
     tuning_rate: float = setting("tuning_rate", 1e-4, RATE)
@@ -104,7 +105,9 @@ class FeatureReplay(Strategy, name="feature-replay"):
         adjustment = logit_adjustment(statistics, torch.tensor(list(map(is_negative, relations))))
         real = {label: subspace.project(features[label]) for label in trained}
         large = (~small).nonzero()[:, 0].to(device)
-        replay_set = ReplaySet.of(replay, teacher, large, real, self.replay_rows, self.real_share)
+        replay_set = ReplaySet.of(
+            replay, teacher, large, real, self.replay_rows, self.real_share, self.mixing
+        )
         memory = replace(memory, subspace=subspace, teacher=teacher)
         return Replayed(memory, replay_set, adjustment.to(device), len(trained))
 

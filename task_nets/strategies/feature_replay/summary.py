@@ -13,6 +13,8 @@ from ..clustering import k_means
 ROWS_PER_CENTROID = 10
 # At most this many rows, evenly spaced, find the main axes.
 SAMPLE_ROWS = 1024
+# So few axes of so many rows are found in a sketch of the rows, at a fifth of the cost.
+SKETCHED_AXES, SKETCHED_FROM_ROWS, SKETCH_ROWS = 16, 256, 24
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,14 @@ def summarize(
 
 def main_axes(rows: Tensor, count: int) -> Tensor:
     """Up to `count` orthonormal directions of greatest scatter, (count, width)."""
+    if not count:
+        return rows[:0]
     rows = rows[:: math.ceil(len(rows) / SAMPLE_ROWS)]
+    if count <= SKETCHED_AXES and len(rows) >= SKETCHED_FROM_ROWS:
+        mix = torch.randn(len(rows), SKETCH_ROWS, generator=torch.Generator().manual_seed(0))
+        for _ in range(2):
+            mix = torch.linalg.qr(rows @ (mix.T @ rows).T).Q
+        rows = mix.T @ rows
     values, vectors = torch.linalg.eigh((rows @ rows.T).double())
     values, vectors = values.flip(0)[:count], vectors.flip(1)[:, :count]
     real = values > 1e-5 * values[:1].clamp(min=1.0)

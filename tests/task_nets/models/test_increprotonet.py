@@ -12,8 +12,8 @@ from continual_re.task_nets import (
     RelationExtractor,
     SettingError,
 )
-from continual_re.task_nets.encoders.tokenization import Landmarks
 from continual_re.task_nets.encoders.inputs import TokenStates
+from continual_re.task_nets.encoders.tokenization import Landmarks
 from continual_re.task_nets.increprotonet.networks import (
     InstanceEncoder,
     MergedPrototypes,
