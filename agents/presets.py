@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv
 from ..envs import FlattenActions, RepeatStreams
 from ..task_nets import Action, SettingError
 from .a3c import A3C
+from .blockwise import BlockwiseDQNPolicy
 from .episode_log import with_episode_log
 from .policy import AutoregressiveLstmPolicy
 from .scaling import Standardize
@@ -77,6 +78,7 @@ def preset(name: str, episode_length: int, n_envs: int = 1, budget: bool = False
         | {"batch_size": rollout, "target_kl": 0.02 if budget else 0.1, "cg_max_steps": 3},
         "dqn": shared
         | {
+            "policy": BlockwiseDQNPolicy,
             "learning_rate": 1e-3,
             "buffer_size": 10_000,
             "learning_starts": 0,

@@ -23,6 +23,8 @@ from ...terminal import progress_bars
 from ...train.search import search, tensorboard
 
 RANDOM = "random"
+# Random actions learn nothing, so they play only a fifth of the episodes, or else this many.
+RANDOM_EPISODES = 20
 # A3C, shown only the task's number and the budget left.
 BLIND = "a3c-blind"
 # With nothing ever added, `remove` is `reload`.
@@ -59,7 +61,7 @@ class Jobs:
                 return [episode.reward for episode in episodes_of(agent)[:count]]
             self.env.reset(seed=seed)
             chance, episodes = np.random.default_rng(seed), []
-            for number in range(1, count + 1):
+            for number in range(1, min(count, max(RANDOM_EPISODES, count // 5)) + 1):
                 episodes.append(self._random_episode(chance))
                 episodes[-1].record(logger)
                 logger.dump(step=number * self.env.episode_length)

@@ -17,18 +17,19 @@ COLUMNS = 4
 def plot_curves(
     rewards: Mapping[str, Sequence[Sequence[float]]], control: str, title: str, path: Path
 ) -> None:
-    """Per algorithm: the moving mean over seeds, their range, and the `control` policy's."""
-    window = math.ceil(len(rewards[control][0]) / 10)
-    smooth = {
-        n: np.array([moving_mean(run, window) for run in runs]) for n, runs in rewards.items()
-    }
-    random = smooth.pop(control)
-    episodes, columns = np.arange(random.shape[1]) + window, min(COLUMNS, len(smooth))
+    """Per algorithm: the moving mean over seeds, their range, and the `control`'s level."""
+    curves = dict(rewards)
+    level = np.mean(curves.pop(control), axis=1, keepdims=True)
+    count = len(next(iter(curves.values()))[0])
+    window = math.ceil(count / 10)
+    smooth = {n: np.array([moving_mean(run, window) for run in runs]) for n, runs in curves.items()}
+    episodes, columns = np.arange(window, count + 1), min(COLUMNS, len(smooth))
+    random = level.repeat(len(episodes), axis=1)
     rows = math.ceil(len(smooth) / columns)
     figure = Figure(figsize=(max(6.5, 2.75 * columns), 1.4 + 2.1 * rows), layout="constrained")
     panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-    for panel, (name, curves) in zip(panels, smooth.items(), strict=False):
-        for label, runs, colour in (("random actions", random, "0.5"), ("agent", curves, "C0")):
+    for panel, (name, own) in zip(panels, smooth.items(), strict=False):
+        for label, runs, colour in (("random actions", random, "0.5"), ("agent", own, "C0")):
             panel.plot(episodes, runs.mean(axis=0), color=colour, label=label)
             panel.fill_between(episodes, runs.min(0), runs.max(0), color=colour, alpha=0.15)
         panel.axhline(0, color="black", linewidth=0.8, linestyle=":", label="the reference")

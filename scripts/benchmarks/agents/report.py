@@ -31,7 +31,11 @@ class Findings:
 
 def report(findings: Findings, jobs: Jobs, folder: Path) -> None:
     window = math.ceil(jobs.settings.episodes / 5)
-    final = {n: [fmean(run[-window:]) for run in runs] for n, runs in findings.rewards.items()}
+
+    def means(name: str, part: slice) -> list[float]:
+        return [fmean(run if name == RANDOM else run[part]) for run in findings.rewards[name]]
+
+    final = {name: means(name, slice(-window, None)) for name in findings.rewards}
     write_json(folder / "agents.json", {"final_reward": final} | asdict(findings))
     plot_curves(findings.rewards, RANDOM, jobs.settings.env, folder / "agents.png")
     tables = {
@@ -39,9 +43,8 @@ def report(findings: Findings, jobs: Jobs, folder: Path) -> None:
             f"Mean reward over the first and the last {window} episodes, ± 95% over seeds",
             ("policy", "first", "last"),
             [
-                [name, *(Estimate.interval(fmean(run[part]) for run in runs) for part in parts)]
-                for name, runs in findings.rewards.items()
-                for parts in [(slice(window), slice(-window, None))]
+                [name, Estimate.interval(means(name, slice(window))), Estimate.interval(last)]
+                for name, last in final.items()
             ],
         )
     }

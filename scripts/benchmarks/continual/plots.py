@@ -1,6 +1,7 @@
 """The pictures of `benchmark continual`. Each has a panel per corpus, or per search."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -59,7 +60,7 @@ def plot_accuracy(curves: Mapping[str, Sequence[Curve]], path: Path) -> None:
         tasks = np.arange(len(methods[0].cells)) + 1
         panel.set_prop_cycle(color=colormaps["tab20"](np.r_[0:20:2, 1:20:2]))
         for label, style, cells, _ in methods:
-            panel.plot(tasks, _means(cells), label=label, **STYLES[style])
+            panel.plot(tasks, _means(cells), label=textwrap.fill(label, 30), **STYLES[style])
         lowest = min(np.nanmin(_means(m.cells)) for m in methods if m.style != "baseline")
         panel.set(title=title, xlabel="tasks learned", xticks=tasks, ylim=(lowest - 2, 100))
         panel.grid(alpha=0.3)
