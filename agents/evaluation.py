@@ -50,7 +50,7 @@ def evaluate_agent(
             envs.set_options([{"run": r, "training_seed": r, "evaluate": True} for r in played])
             observations, act = envs.reset(), _actor(policy, envs, played)
             for _ in range(envs.get_attr("episode_length")[0]):
-                observations, *_ = envs.step(np.asarray(act(observations)))
+                observations, *_ = envs.step(_in_space(np.asarray(act(observations)), envs))
             passes += envs.env_method("finished_pass", forward_transfer, indices=range(len(wanted)))
     return passes
 
@@ -63,11 +63,7 @@ def _actor(policy: Policy | Callable[[Any], Any], envs: VecEnv, runs: list[int])
         nonlocal task
         assert isinstance(policy, str | tuple)
         task += 1
-        actions = np.array([fixed_actions(policy, run, task) for run in runs])
-        flat = isinstance(envs.action_space, spaces.Discrete)
-        return (
-            np.ravel_multi_index(tuple(actions.T), [len(Action)] * len(BLOCKS)) if flat else actions
-        )
+        return [fixed_actions(policy, run, task) for run in runs]
 
     def greedy(observations: Any) -> Any:
         nonlocal state
@@ -83,6 +79,16 @@ def _actor(policy: Policy | Callable[[Any], Any], envs: VecEnv, runs: list[int])
     if callable(policy):
         return lambda observations: [policy(each) for each in observations]
     return greedy if isinstance(policy, BaseAlgorithm) else fixed
+
+
+def _in_space(actions: np.ndarray, envs: VecEnv) -> np.ndarray:
+    """A triple or its number for each environment, in the form that they take."""
+    shape, flat = [len(Action)] * len(BLOCKS), isinstance(envs.action_space, spaces.Discrete)
+    if flat == (actions.ndim == 1):
+        return actions
+    if flat:
+        return np.asarray(np.ravel_multi_index(tuple(actions.T), shape))
+    return np.stack(np.unravel_index(actions, shape), axis=1)
 
 
 @contextmanager

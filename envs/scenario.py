@@ -43,7 +43,7 @@ class Scenario:
         self.read: Reader = read or (lambda examples, split: learner.featurizer.read(examples))
         self.preparation_seconds = 0.0
         self._rows: dict[tuple[int, Split], Rows] = {}
-        self._labels: dict[tuple[int, Split], Tensor] = {}
+        self._labels: dict[tuple[int, Split], tuple[tuple[str, ...], Tensor]] = {}
         self._prepared: dict[int, PreparedTask] = {}
         self._precomputed: dict[tuple[int, Split], _Seen] = {}
 
@@ -112,12 +112,8 @@ class Scenario:
 
         def read() -> tuple[Any, Any]:
             parts = [self.rows(task, split) for task in range(state.tasks)]
-            for task, rows in enumerate(parts):
-                # Relations only ever join the end, so once all are known the labels stand.
-                if (task, split) not in self._labels or -1 in self._labels[task, split]:
-                    self._labels[task, split] = rows.labels(state.relations)
-            labels = torch.cat([self._labels[task, split] for task in range(state.tasks)])
-            return join([rows.inputs for rows in parts]), labels
+            labels = [self._labelled((t, split), rows, state) for t, rows in enumerate(parts)]
+            return join([rows.inputs for rows in parts]), torch.cat(labels)
 
         _, inputs, labels = self._seen(state, split, read)
         return state.network.scores(inputs).argmax(dim=1) == labels, labels
@@ -142,6 +138,13 @@ class Scenario:
     @property
     def _precomputes(self) -> bool:
         return self.start.network.precomputes_like(self.start.network)
+
+    def _labelled(self, key: tuple[int, Split], rows: Rows, state: LearnerState) -> Tensor:
+        """Later relations only join the end, which leaves the labels of known ones as they are."""
+        relations, labels = self._labels.get(key, ((), torch.tensor([-1])))
+        if -1 in labels or state.relations[: len(relations)] != relations:
+            self._labels[key] = state.relations, rows.labels(state.relations)
+        return self._labels[key][1]
 
     def _seen(
         self, state: LearnerState, split: Split, read: Callable[[], tuple[Any, Any]]

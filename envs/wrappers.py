@@ -53,14 +53,20 @@ class RepeatStreams(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def __init__(self, env: gymnasium.Env, times: int = 4) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, times=times)
         gymnasium.Wrapper.__init__(self, env)
-        self.times, self._left, self._stream = times, 0, 0
+        self.times, self._left, self._stream, self._before = times, 0, 0, [0, 0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        again = self._left > 0 and seed is None and not options
-        observation, info = self.env.reset(
-            seed=seed, options={"run": self._stream} if again else options
-        )
+        options = options or {}
+        if "resume" in options:
+            self._left, self._stream = options["resume"].get("repeats", [0, 0])
+        again = self._left > 0 and seed is None and options.keys() <= {"resume"}
+        self._before = [self._left * again, self._stream]
+        options = options | {"run": self._stream} if again else options
+        observation, info = self.env.reset(seed=seed, options=options)
         self._left, self._stream = (self._left if again else self.times) - 1, info["run"]
         return observation, info
+
+    def snapshot(self) -> dict[str, Any]:
+        return self.env.get_wrapper_attr("snapshot")() | {"repeats": self._before}

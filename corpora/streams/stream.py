@@ -21,7 +21,7 @@ class Task:
     validation: tuple[Example, ...]
     test: tuple[Example, ...]
 
-    @property
+    @functools.cached_property
     def relations(self) -> tuple[str, ...]:
         """The task's relations, in order of first appearance in ``train``."""
         return tuple(by_relation(self.train))

@@ -76,12 +76,9 @@ class FinalPasses:
         recipe = get_recipe(FAST, **reading if builds_model else {})
         if recipe == own.recipe and self.budget is None and not own.featurizer.projections:
             return outcome
-        learner = Learner.of(own.encoder, recipe, own.device, own.featurizer.cache)
-        if (
-            learner.featurizer.encoding == own.featurizer.encoding
-            and not own.featurizer.projections
-        ):
-            learner = replace(learner, featurizer=own.featurizer)
+        learner = replace(own, recipe=recipe)
+        if recipe.encoding != own.featurizer.encoding or own.featurizer.projections:
+            learner = Learner.of(own.encoder, recipe, own.device, own.featurizer.cache)
         fast = replace(self, scenario=Scenario(self.scenario.stream, learner), budget=None)
         encode(fast.scenario, self.bars)
         played = fast._play(fast.scenario, FAST, recipe.actions)

@@ -78,11 +78,8 @@ def claim(folder: Path, settings: Train, inputs: dict[str, str]) -> Iterator[Non
 
 def _default_folder(settings: Train) -> Path:
     """The first free one of runs/demo, runs/demo-2 and so on, or the last used one."""
-    name = (
-        settings.data[0].stem
-        if settings.data
-        else "-".join(str(settings.env).lower().split("-")[1:-1]) or "run"
-    )
+    corpus = "-".join(str(settings.env).lower().split("-")[1:-1])
+    name = settings.data[0].stem if settings.data else corpus
     name += "" if settings.algo == "a3c" else f"-{settings.algo}"
     last = free = Path("runs", name)
     number = 1

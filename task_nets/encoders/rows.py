@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -26,6 +27,10 @@ class Rows:
         return Rows(tuple(self.examples[i] for i in indices), select(self.inputs, indices))
 
     def groups(self) -> dict[str, list[int]]:
+        return self._groups
+
+    @cached_property
+    def _groups(self) -> dict[str, list[int]]:
         return relation_groups(self.examples)
 
     def labels(self, relations: Sequence[str]) -> Tensor:

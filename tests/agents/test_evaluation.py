@@ -62,7 +62,8 @@ def test_gymnasiums_normalizer_stands_still_too(demo):
 def test_every_algorithm_acts_as_in_a_pass_of_train(make, name):
     env = make(budget=0.5, seed_pool=1)
     agent = make_agent(name, env, seed=0)
-    (record,) = evaluate_agent(agent, suited(name, env), [0], forward_transfer=False)
+    (record,) = evaluate_agent(agent, env, [0], forward_transfer=False)
+    assert evaluate_agent(agent, suited(name, env), [0], forward_transfer=False) == [record]
     assert (
         record.actions
         == run_pass(Playthrough(env.unwrapped.scenario, 0, 0.5), agent).record.actions

@@ -159,3 +159,11 @@ def test_a_stream_can_be_repeated_with_new_training_seeds(drawn):
     runs = [info["run"] for info in infos]
     assert runs[0] == runs[1] == 7 != runs[2] == runs[3] != runs[4] != runs[5] == 8
     assert len({info["training_seed"] for info in infos}) == 6
+
+
+@pytest.mark.parametrize("episodes", [1, 2, 3])
+def test_repeated_streams_go_on_alike_from_a_snapshot(drawn, episodes):
+    env, resumed = RepeatStreams(drawn(), times=2), RepeatStreams(drawn(), times=2)
+    *_, last = (env.reset(seed=None if episode else 7)[1] for episode in range(episodes))
+    assert resumed.reset(options={"resume": env.snapshot()})[1] == last
+    assert [resumed.reset()[1] for _ in range(2)] == [env.reset()[1] for _ in range(2)]

@@ -36,12 +36,12 @@ class Row:
     def label(self) -> str:
         if self.strategy or self.memory or self.variant == "joint":
             return self.strategy or self.variant or f"memory {self.memory}"
-        text = self.kind.value + " with cost" * self.with_cost
-        return (
-            text
-            + f" from {self.source}" * bool(self.source)
-            + f", {self.variant}" * bool(self.variant)
-        )
+        words = [
+            self.kind.value,
+            "with cost" * self.with_cost,
+            self.source and f"from {self.source}",
+        ]
+        return " ".join(filter(None, words)) + (self.variant and f", {self.variant}")
 
 
 FIXED, RELOAD, JOINT = Row(Kind.FIXED), Row(Kind.RELOAD), Row(Kind.FIXED, "joint")
