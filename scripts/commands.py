@@ -32,7 +32,7 @@ class Train:
     algo: Literal[Algorithm, FixedPolicy] = "a3c"
     """An RL algorithm, or a fixed policy, which makes one pass."""
     episodes: int | None = None
-    """Episodes of search (default: 60; the demo plays 150, and the budget environment 800)."""
+    """Episodes of search (default: 60; the demo plays 100, and the budget environment 800)."""
     recipe: RecipeName | None = None
     """The environment's is search, which trains briefly. tuned and paper train BERT too."""
     encoder: str | None = None

@@ -21,7 +21,7 @@ OUTPUTS = ("model", "passes", "tensorboard", "agent.zip", RESULTS_FILE, CURVE_FI
 DEFAULT_ENV = "ContinualRE-Demo-v0"
 # The demo's episodes are short, and under a budget there is more to learn.
 DEFAULT_EPISODES = 60
-MORE_EPISODES = {DEFAULT_ENV: 150, "ContinualRE-FewRel-Budget-v0": 800}
+MORE_EPISODES = {DEFAULT_ENV: 100, "ContinualRE-FewRel-Budget-v0": 800}
 # What may differ between a run and its resumption.
 FREE = ("out", "resume", "overwrite", "episodes", "device", "ray")
 
