@@ -2,7 +2,7 @@
 
 import multiprocessing
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -24,6 +24,7 @@ from ..task_nets import (
     FeatureCache,
     Learner,
     ModelError,
+    Recipe,
     RecipeLike,
     RelationExtractor,
     SettingError,
@@ -86,8 +87,8 @@ class ContinualREEnv(gymnasium.Env):
     :param device: "auto", "cpu", "cuda" or "cuda:N".
     :param threads: PyTorch's threads. By default 1 in a subprocess, and otherwise left alone.
     :param cache: Where features are kept. By default in the user's cache folder.
-    :param cost_weight: The reward for a step that does none of the always-reload pass's training
-        arithmetic. It is earned, or paid, in proportion.
+    :param cost_weight: The reward for a step that does none of the always-reload pass's
+        multiply-adds. It is earned, or paid, in proportion.
     :param budget: The share of always reloading's training that an episode may spend.
     :param streams: "train" or "test": each reset draws a new stream of uneven tasks from that set.
     :param eval_episodes: Above 0, the same so many episodes repeat, and Eq. 4's history stands
@@ -118,11 +119,10 @@ class ContinualREEnv(gymnasium.Env):
         streams: Side | None = None,
         eval_episodes: int = 0,
     ) -> None:
-        fitted = CORPORA[corpus].search if corpus in CORPORA else {}
-        usual = "budget" if streams else get_recipe("search", **fitted)
-        named = None if callable(reward) else reward
         self.recipe = get_recipe(
-            recipe or usual, usual, trainable_layers=trainable_layers, reward=named
+            _recipe(recipe, corpus, streams),
+            trainable_layers=trainable_layers,
+            reward=None if callable(reward) else reward,
         )
         require("seed_pool", seed_pool, whole(1))
         require("eval_episodes", eval_episodes, whole(0))
@@ -297,6 +297,17 @@ class ContinualREEnv(gymnasium.Env):
 
 def training_seeds(first: int, count: int = POOL_SIZE) -> list[int]:
     return [first + POOL_STRIDE * member for member in range(count)]
+
+
+def _recipe(given: RecipeLike | None, corpus: str | None, streams: Side | None) -> RecipeLike:
+    """With the default's name filled in, and with `search` as this corpus has it."""
+    if isinstance(given, Recipe):
+        return given
+    settings: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"name": given}
+    settings["name"] = settings.get("name") or ("budget" if streams else "search")
+    if settings["name"] == "search" and corpus in CORPORA:
+        settings["name"] = get_recipe("search", **CORPORA[corpus].search)
+    return settings
 
 
 def _stream(

@@ -46,7 +46,7 @@ class Train:
     ray: str | None = None
     """A running Ray cluster's address, or auto. The environments then run there."""
     cost_weight: float = 0.0
-    """Also reward saved training arithmetic; 0.05 values all of a step's at half a point."""
+    """Also reward saved multiply-adds; 0.05 values all of a step's at half a point."""
     budget: float | None = None
     """The share of always reloading's training that an episode may spend, such as 0.33."""
     device: str = "auto"
@@ -182,7 +182,7 @@ class Continual:
     last_only: bool = False
     """Score test rows only after the last task, which saves time where layers train."""
     cost_weight: float = 0.05
-    """The reward for saved arithmetic, in the controls that have it."""
+    """The reward for saved multiply-adds, in the controls that have it."""
     recipe: RecipeName = "fast"
     """fast freezes BERT, tuned trains its top layers, and paper all of it."""
     encoder: str | None = None

@@ -12,7 +12,7 @@ from .tacred import load_tacred
 class Corpus(NamedTuple):
     """`load` takes the run and the split. The `title` is also part of the environment's id.
 
-    `search` has the settings in which its environment's default recipe differs from the usual.
+    `search` has the settings in which that recipe differs on this corpus.
     """
 
     title: str

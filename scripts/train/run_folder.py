@@ -43,7 +43,7 @@ def resolve(given: Train) -> tuple[Path, Train]:
     if given.encoder and Path(given.encoder).is_dir():
         given = replace(given, encoder=str(Path(given.encoder).resolve()))
     env = given.env or ("ContinualRE-v0" if given.data else DEFAULT_ENV)
-    more = {} if given.recipe else MORE_EPISODES
+    more = MORE_EPISODES if given.recipe in (None, "search", "budget") else {}
     settings = replace(
         given,
         env=env,

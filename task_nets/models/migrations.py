@@ -9,6 +9,8 @@ from torch import Tensor
 _SHARED = ("input", "max_tokens", "trainable_layers", "widths", "max_depth", "normalize", "actions")
 _TRAINING = ("reward", "batch_size", "learning_rate", "classifier_learning_rate")
 _STATISTICS = ("centroids", "directions", "subspace", "steps", "real_share", "teacher_share")
+# These were not settings yet.
+_CONSTANTS = {"replay_rows": 40_000, "mixing": 0.7}
 _TUNING = ("tuning_rows", "tuning_rate", "exemplars")
 _SENTENCES = ("exemplars", "epochs", "replay_epochs", "augment")
 
@@ -18,8 +20,10 @@ def migrated_recipe(saved: dict[str, Any]) -> dict[str, Any]:
         return saved
     strategy, own = "exemplar-replay", _SENTENCES
     if saved["memory"] == "statistics":
-        strategy, own = "feature-replay", _STATISTICS + _TUNING * bool(saved["trainable_layers"])
+        strategy, own = "feature-replay", (*_STATISTICS, *_CONSTANTS)
+        own += _TUNING * bool(saved["trainable_layers"])
     used = _SHARED + _TRAINING + own
+    saved = _CONSTANTS | saved
     return {"strategy": strategy} | {name: saved[name] for name in used if name in saved}
 
 

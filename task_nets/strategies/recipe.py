@@ -124,17 +124,15 @@ RECIPES = {
 RecipeLike = str | Recipe | Mapping[str, Any]
 
 
-def get_recipe(
-    recipe: RecipeLike = "fast", default: str | Recipe = "fast", /, **changes: Any
-) -> Recipe:
+def get_recipe(recipe: RecipeLike = "fast", **changes: Any) -> Recipe:
     """A recipe by name, with any settings changed. A change to None is ignored.
 
-    A dict holds changes too, and under "name" the recipe that they change, or else `default`.
+    A dict holds changes too, and under "name" the recipe that they change, or else "fast".
     """
     changes = {name: value for name, value in changes.items() if value is not None}
     if isinstance(recipe, Mapping):
         own = dict(recipe)
-        return get_recipe(own.pop("name", default), **own | changes)
+        return get_recipe(own.pop("name", "fast"), **own | changes)
     if not isinstance(recipe, Recipe):
         require("recipe", recipe, one_of(*RECIPES))
         recipe = RECIPES[recipe]

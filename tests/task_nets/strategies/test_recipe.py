@@ -30,4 +30,4 @@ def test_another_strategy_brings_its_own_rates():
 def test_a_strategys_settings_can_be_given_to_the_recipe_in_every_way():
     expected = get_recipe("fast", steps=7)
     assert Recipe(steps=7) == replace(Recipe(), steps=7) == get_recipe({"steps": 7}) == expected
-    assert get_recipe({"steps": 7}, "search") == get_recipe({"name": "search"}, steps=7) != expected
+    assert get_recipe("search", steps=7) == get_recipe({"name": "search"}, steps=7) != expected
