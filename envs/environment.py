@@ -1,8 +1,5 @@
 """The environment in which an agent builds one task network after another."""
 
-import multiprocessing
-import os
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -13,7 +10,7 @@ import torch
 from gymnasium import spaces
 from PIL import Image, ImageDraw
 
-from ..corpora import CORPORA, DataError, Stream, load_files
+from ..corpora import Stream
 from ..corpora.streams.uneven import Side
 from ..task_nets import (
     BLOCKS,
@@ -24,7 +21,6 @@ from ..task_nets import (
     FeatureCache,
     Learner,
     ModelError,
-    Recipe,
     RecipeLike,
     RelationExtractor,
     SettingError,
@@ -35,6 +31,7 @@ from ..task_nets import (
 )
 from ..task_nets.seeds import derive_seed
 from ..task_nets.settings import WEIGHT, one_of, require, whole
+from .options import Data, recipe_for, stream_for, worker_number
 from .playthrough import CONTEXT, Playthrough
 from .record import Pass
 from .rewards import Reference, Reward, RewardFunction
@@ -44,7 +41,6 @@ from .scenarios import DrawnStreams, TaskOrders
 # Runs differ by 1 in their seeds, and one run's reference passes by this much.
 POOL_STRIDE, POOL_SIZE = 1000, 3
 RESET_OPTIONS = ("run", "training_seed", "evaluate", "resume")
-Data = str | Path | Sequence[str | Path] | Stream
 
 
 class ContinualREEnv(gymnasium.Env):
@@ -120,7 +116,7 @@ class ContinualREEnv(gymnasium.Env):
         eval_episodes: int = 0,
     ) -> None:
         self.recipe = get_recipe(
-            _recipe(recipe, corpus, streams),
+            recipe_for(recipe, corpus, streams),
             trainable_layers=trainable_layers,
             reward=None if callable(reward) else reward,
         )
@@ -133,15 +129,15 @@ class ContinualREEnv(gymnasium.Env):
         self.training_seed = run if training_seed is None else training_seed
         seeds = training_seeds(self.training_seed, seed_pool)
         self.reward = Reward(reward or self.recipe.reward, cost_weight, seeds)
-        worker = _worker_number()
+        worker = worker_number()
         if threads or worker is not None:
             torch.set_num_threads(threads or 1)
         place = pick_device(device, worker or 0)
 
         def load(order: int) -> Stream:
-            return stream if order == run else _stream(corpus, data, format, order, split)
+            return stream if order == run else stream_for(corpus, data, format, order, split)
 
-        stream = _stream(corpus, data, format, run, split)
+        stream = stream_for(corpus, data, format, run, split)
         encoder = encoder if isinstance(encoder, Encoder) else load_encoder(encoder)
         learner = Learner.of(encoder, self.recipe, place, cache or FeatureCache())
         self.scenarios = (
@@ -297,44 +293,3 @@ class ContinualREEnv(gymnasium.Env):
 
 def training_seeds(first: int, count: int = POOL_SIZE) -> list[int]:
     return [first + POOL_STRIDE * member for member in range(count)]
-
-
-def _recipe(given: RecipeLike | None, corpus: str | None, streams: Side | None) -> RecipeLike:
-    """With the default's name filled in, and with `search` as this corpus has it."""
-    if isinstance(given, Recipe):
-        return given
-    settings: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"name": given}
-    settings["name"] = settings.get("name") or ("budget" if streams else "search")
-    if settings["name"] == "search" and corpus in CORPORA:
-        settings["name"] = get_recipe("search", **CORPORA[corpus].search)
-    return settings
-
-
-def _stream(
-    corpus: str | None, data: Data | None, format: str | None, run: int, split: int
-) -> Stream:
-    if data is not None and corpus is None:
-        stream = data if isinstance(data, Stream) else load_files(data, run, split, format)
-    elif data is None and corpus in CORPORA:
-        stream = CORPORA[corpus].load(run, split)
-    else:
-        raise SettingError("ContinualRE-v0 needs `data`, and the other environments take none.")
-    if len(stream.tasks) < 2:
-        raise DataError(
-            f"{stream.name} makes only one task, so there is nothing to decide. Give several "
-            "files, or one with at least four relations, or use `continual-re learn`."
-        )
-    if not any(task.validation for task in stream.tasks[:2]):
-        raise DataError(
-            f"{stream.name} has no validation rows in its first two tasks, so there is no reward. "
-            "That takes a relation with at least 12 rows; `continual-re learn` takes fewer."
-        )
-    return stream
-
-
-def _worker_number() -> int | None:
-    """In a subprocess, a number that differs from its siblings'."""
-    if multiprocessing.parent_process() is None:
-        return None
-    number = multiprocessing.current_process().name.rpartition("-")[2]
-    return int(number) if number.isdigit() else os.getpid()

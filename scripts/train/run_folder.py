@@ -70,6 +70,7 @@ def claim(folder: Path, settings: Train, inputs: dict[str, str]) -> Iterator[Non
             _check_model_untouched(folder)
         else:
             _check_free(folder, settings.overwrite)
+            _check_model_untouched(folder)
             for path in (folder / name for name in OUTPUTS):
                 shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         write_json(folder / RUN_FILE, {"settings": asdict(settings), "inputs": inputs})
@@ -105,7 +106,7 @@ def _check_model_untouched(folder: Path) -> None:
     if results.exists() and model_folder.holds_model(model):
         if json.loads(results.read_bytes())["model_id"] != model_folder.current_id(model):
             raise SettingError(
-                f"{model} has changed since the run built it. Move it elsewhere, then resume."
+                f"{model} has changed since the run built it. Move it elsewhere first."
             )
         # Whatever is built from here on is the run's own.
         results.unlink()

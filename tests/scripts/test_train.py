@@ -108,13 +108,15 @@ def test_an_earlier_run_is_replaced_only_when_asked(command, results, tmp_path, 
     assert "is not a run" in errors
 
 
-def test_resuming_never_replaces_a_model_that_has_since_learned_more(command, tmp_path, capsys):
+def test_a_run_never_replaces_a_model_that_has_since_learned_more(command, tmp_path, capsys):
     assert main(command("--episodes", "1")) == 0
     more = write_rows(tmp_path / "more.jsonl", rows(["saw", "led"], 25))
     assert main(["learn", str(tmp_path / "run/model"), more, "--agent", str(tmp_path / "run")]) == 0
     assert "The agent's actions" in capsys.readouterr().out
     assert main(command("--episodes", "2", "--resume")) == 1
-    assert "has changed since the run built it" in capsys.readouterr().err
+    assert main(command("--episodes", "2", "--overwrite")) == 1
+    assert capsys.readouterr().err.count("has changed since the run built it") == 2
+    assert RelationExtractor.load(tmp_path / "run/model").relations[-1] == "led"
 
 
 def test_runs_without_out_get_folders_of_their_own(tiny, tmp_path, monkeypatch):
