@@ -26,7 +26,7 @@ def plot_curves(
     episodes, columns = np.arange(window, count + 1), min(COLUMNS, len(smooth))
     random = level.repeat(len(episodes), axis=1)
     rows = math.ceil(len(smooth) / columns)
-    figure = Figure(figsize=(max(6.5, 2.75 * columns), 1.4 + 2.1 * rows), layout="constrained")
+    figure = Figure(figsize=(4 + 2.1 * columns, 1.4 + 2.1 * rows), layout="constrained")
     panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for panel, (name, own) in zip(panels, smooth.items(), strict=False):
         for label, runs, colour in (("random actions", random, "0.5"), ("agent", own, "C0")):
@@ -36,7 +36,7 @@ def plot_curves(
         panel.set_title(name)
     for panel in panels[len(smooth) :]:
         panel.axis("off")
-    panels[0].legend(frameon=False, fontsize="small")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.suptitle(f"{title}: mean and range over seeds ({len(random)})")
     figure.supxlabel("episode")
     figure.supylabel(f"reward, mean of {window} episodes")
