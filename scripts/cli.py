@@ -9,27 +9,30 @@ from typing import Any
 import tyro
 
 from ..corpora import ContinualREError
-from . import commands
+from .benchmarks import options as benchmarks
+from .benchmarks.speed import options as timings
+from .models import options as models
+from .train.options import Train
 
 # This command, for a benchmark that runs it in a process of its own.
 PROGRAM = (sys.executable, "-m", str(__package__))
 # Each command's settings, and the "module:function" that runs it. Importing that loads torch.
 COMMANDS: dict[str, tuple[type, str]] = {
-    "train": (commands.Train, "train.command:train"),
-    "learn": (commands.Learn, "model_commands:learn"),
-    "predict": (commands.Predict, "model_commands:predict"),
-    "evaluate": (commands.Evaluate, "model_commands:evaluate"),
-    "forget": (commands.Forget, "model_commands:forget"),
-    "undo": (commands.Undo, "model_commands:undo"),
-    "cache": (commands.Cache, "cache_command:cache"),
+    "train": (Train, "train.command:train"),
+    "learn": (models.Learn, "models.commands:learn"),
+    "predict": (models.Predict, "models.commands:predict"),
+    "evaluate": (models.Evaluate, "models.commands:evaluate"),
+    "forget": (models.Forget, "models.commands:forget"),
+    "undo": (models.Undo, "models.commands:undo"),
+    "cache": (models.Cache, "models.cache_command:cache"),
 }
 BENCHMARKS: dict[str, tuple[type, str]] = {
-    "continual": (commands.Continual, "benchmarks.continual.command:continual"),
-    "agents": (commands.CompareAgents, "benchmarks.agents.command:compare_agents"),
-    "few-shot": (commands.FewShot, "benchmarks.few_shot.command:few_shot"),
-    "updates": (commands.Updates, "benchmarks.updates:updates"),
-    "speed": (commands.Speed, "benchmarks.speed.command:speed"),
-    "scale": (commands.Scale, "benchmarks.scale:scale"),
+    "continual": (benchmarks.Continual, "benchmarks.continual.command:continual"),
+    "agents": (benchmarks.CompareAgents, "benchmarks.agents.command:compare_agents"),
+    "few-shot": (benchmarks.FewShot, "benchmarks.few_shot.command:few_shot"),
+    "updates": (benchmarks.Updates, "benchmarks.updates:updates"),
+    "speed": (timings.Speed, "benchmarks.speed.command:speed"),
+    "scale": (timings.Scale, "benchmarks.scale:scale"),
 }
 
 

@@ -36,14 +36,17 @@ def pick_device(name: str | torch.device = "auto", worker: int = 0) -> torch.dev
     return torch.device("cuda", worker % gpus) if device.index is None else device
 
 
-def pick_precision(device: torch.device, width: int) -> Precision:
-    """What the frozen layers of an encoder that wide compute in: by default, the fastest."""
+def pick_precision(device: torch.device, width: int, shared: bool = False) -> Precision:
+    """What the frozen layers of an encoder that wide compute in: by default, the fastest.
+
+    Without VNNI that is int8 only for the `shared` input, so that older models keep their answers.
+    """
     asked, floating = _asked_precision(), str(compute_dtype(device)).removeprefix("torch.")
-    # Without VNNI, int8 products are slow, and their sums overflow.
-    able = device.type == "cpu" and torch.cpu._is_vnni_supported()
+    able = device.type == "cpu" and torch.cpu._is_avx2_supported()
+    usual = able and (shared or torch.cpu._is_vnni_supported()) and width >= INT8_FROM_WIDTH
     if asked == "int8" and not able:
-        raise SettingError(f"{PRECISION_VARIABLE} is int8, which needs a CPU with AVX-512 VNNI.")
-    if asked == "int8" or (asked == "auto" and able and width >= INT8_FROM_WIDTH):
+        raise SettingError(f"{PRECISION_VARIABLE} is int8, which needs a CPU with AVX2.")
+    if asked == "int8" or (asked == "auto" and usual):
         return "int8"
     return cast(Precision, floating)
 

@@ -16,12 +16,12 @@ import psutil
 from ...corpora import Example, Stream, by_relation
 from ...task_nets import RelationExtractor, SettingError, TrainingError
 from ..cli import PROGRAM
-from ..commands import Scale
 from ..environments import make_env
 from ..outputs import write_examples, write_json
 from ..terminal import show_table
 from ..train.estimate import seconds_of
 from .parts import parts_in
+from .speed.options import Scale
 
 
 def scale(settings: Scale) -> None:

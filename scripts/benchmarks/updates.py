@@ -15,11 +15,11 @@ from ...envs import Playthrough, Scenario
 from ...task_nets import Learner, RelationExtractor, SettingError, TrainingError
 from ...task_nets.models.extractor import evaluation_of
 from ..cli import PROGRAM
-from ..commands import Updates
 from ..environments import encode, make_env
 from ..outputs import write_examples, write_json
 from ..terminal import progress_bars, show_table
 from ..train.estimate import seconds_of
+from .options import Updates
 from .parts import parts_in
 
 SHOTS, DRAWS, BATCHES = 5, 3, 4

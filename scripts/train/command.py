@@ -15,13 +15,13 @@ from ...envs import ContinualREEnv, Pass
 from ...task_nets import DEFAULT_ENCODER, RECIPES
 from ...task_nets.models import folder as model_folder
 from ..cluster import connected
-from ..commands import Train
 from ..environments import encode, make_env, recipe_option, vectorized
 from ..outputs import write_json
 from ..terminal import progress_bars, say
 from . import run_folder
 from .estimate import duration, pass_seconds
 from .final_passes import FinalPasses, Outcome
+from .options import Train
 from .report import plot_curve, report
 from .search import search, tensorboard
 

@@ -11,8 +11,8 @@ from typing import Any
 from ...agents import FIXED_POLICIES
 from ...task_nets import SettingError
 from ...task_nets.models import folder as model_folder
-from ..commands import Train
 from ..outputs import held, is_unused, write_json
+from .options import Train
 
 RUN_FILE = "run.json"
 RESULTS_FILE = "results.json"

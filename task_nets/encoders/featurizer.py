@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Literal, Self
 
 import torch
@@ -22,9 +23,13 @@ from ..hardware import (
 )
 from .backbones import Backbone, TrainedBackbone, TunedBackbone
 from .bert.freezing import frozen_layers
+from .bert.kernels import weight_levels
+from .bert.shared_pass import SharedPass
+from .bert.transformer import Embeddings, EncoderLayer
 from .cache import Entry, FeatureCache
 from .inputs import Inputs, TokenStates, WithFeatures, join, select
 from .loading import Encoder
+from .pairs import FirstStage, PairReader
 from .pooling import (
     TUNED_PARTS,
     Pooling,
@@ -37,11 +42,13 @@ from .projection import Projection
 from .reference_sentences import REFERENCE_SENTENCES
 from .rows import Rows, relation_groups
 from .stack import FromIds, FromStates, Stack, length_batches
-from .tokenization import Landmarks, Sentence, check_readable
+from .tokenization import Input, Landmarks, Sentence, check_readable
 
 # Raise it whenever the same text, weights and settings would give other features.
 FEATURES_VERSION = 1
 CHUNK_ROWS = 512
+# From so many pairs a text, the cache keeps a text's rows together in place of a relation's.
+MANY_PAIRS = 1.5
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class Encoding:
     `tunes`, a copy of the top layers trains, and the frozen features stand beside its own.
     """
 
-    input: Literal["prompt", "markers"] = "prompt"
+    input: Input = "prompt"
     max_tokens: int = 256
     trainable_layers: int | Literal["all"] = 0
     tunes: bool = False
@@ -75,7 +82,8 @@ class Featurizer:
         self.tuned_width = TUNED_PARTS * encoder.width if encoding.tunes else 0
         self.frozen_width = part_count(self.markers) * encoder.width
         self.width = self.frozen_width + self.tuned_width
-        self.precision: Precision = precision or pick_precision(device, encoder.width)
+        self.shares = encoding.input == "shared"
+        self.precision: Precision = precision or pick_precision(device, encoder.width, self.shares)
         self.pooled = pooled_layers(len(encoder.layers), self.markers)
         self.top = self.pooled[-1]
         trainable = self.top if encoding.trainable_layers == "all" else encoding.trainable_layers
@@ -118,11 +126,13 @@ class Featurizer:
         return stack.to(self.device).requires_grad_(True)
 
     def tokenize(self, examples: Sequence[Example]) -> list[Sentence]:
-        return self.encoder.tokenizer.encode(examples, self.markers, self.encoding.max_tokens)
+        return self.encoder.tokenizer.encode(
+            examples, self.encoding.input, self.encoding.max_tokens
+        )
 
-    def encode(self, sentences: Sequence[Sentence]) -> Inputs:
-        """Run the frozen layers. Nothing is stored."""
-        return self._finished(self._encode(sentences))
+    def encode(self, sentences: Sequence[Sentence], first: FirstStage | None = None) -> Inputs:
+        """Run the frozen layers. Nothing is stored. Only the shared input has a `first` stage."""
+        return self._finished(self._encode(sentences, first))
 
     def read(
         self, examples: Sequence[Example], progress: Callable[[int], object] = lambda rows: None
@@ -135,7 +145,10 @@ class Featurizer:
             inputs = projection.project(inputs).half()
         return inputs
 
-    def _encode(self, sentences: Sequence[Sentence]) -> Inputs:
+    def _encode(self, sentences: Sequence[Sentence], first: FirstStage | None = None) -> Inputs:
+        if self.shares:
+            with memory_advice("max_tokens or n_envs"):
+                return self._pairs.features(sentences, first)
         if self.depth == 0:
             return list(sentences)
         features = torch.empty(len(sentences), self.frozen_width, dtype=torch.float16)
@@ -171,10 +184,8 @@ class Featurizer:
                 progress(len(chunk))
             return join(parts)
 
-        # In bf16 a row's features depend slightly on its batch-mates. Chunks never mix relations,
-        # so every order of the tasks finds the same ones.
         parts, order = [], []
-        for group in relation_groups(examples).values():
+        for group in self._cached_groups(examples):
             for start in range(0, len(group), CHUNK_ROWS):
                 chunk = [examples[i] for i in group[start : start + CHUNK_ROWS]]
                 entry = self.cache.fetch(self._key(chunk), partial(self._entry, chunk))
@@ -183,15 +194,39 @@ class Featurizer:
             order += group
         return select(join(parts), torch.tensor(order).argsort().tolist())
 
+    def _cached_groups(self, examples: Sequence[Example]) -> list[list[int]]:
+        """The rows that are cached together.
+
+        Every order of a benchmark's tasks has the same groups, if they are its relations. But
+        that would read a text once for each relation in it.
+        """
+        texts: dict[str, list[int]] = {}
+        for index, example in enumerate(examples):
+            texts.setdefault(example.text, []).append(index)
+        if self.shares and len(examples) >= MANY_PAIRS * len(texts):
+            return [list(chain(*texts.values()))]
+        return list(relation_groups(examples).values())
+
     @cached_property
-    def _stack(self) -> Stack:
+    def _frozen(self) -> tuple[Embeddings, list[EncoderLayer], torch.dtype]:
         embeddings, device = self.encoder.embeddings, self.device
         if device.type != "cpu":
             embeddings = copy.deepcopy(embeddings).to(device)
-        samples = self.tokenize(REFERENCE_SENTENCES)
+        form = "markers" if self.markers else "prompt"
+        samples = self.encoder.tokenizer.encode(REFERENCE_SENTENCES, form, self.encoding.max_tokens)
         layers = frozen_layers(self.encoder, self.depth, device, self.precision, samples)
-        dtype = dtype_of(self.precision, device)
+        return embeddings, layers, dtype_of(self.precision, device)
+
+    @cached_property
+    def _stack(self) -> Stack:
+        embeddings, layers, dtype = self._frozen
         return Stack(FromIds(embeddings), layers, 0, self.pooled, Pooling(self.markers), dtype)
+
+    @cached_property
+    def _pairs(self) -> PairReader:
+        embeddings, layers, dtype = self._frozen
+        encoder = SharedPass(embeddings, layers, self.pooled, dtype, self.device)
+        return PairReader(encoder, self.tokenize(REFERENCE_SENTENCES), self.device)
 
     @cached_property
     def _centre(self) -> Tensor:
@@ -208,7 +243,7 @@ class Featurizer:
         settings += () if self.pools else ("states",)
         settings += ("features",) if self.tuned_width else ()
         precision = (self.device.type, dtype_of(self.precision, self.device))
-        precision += ("int8",) if self.precision == "int8" else ()
+        precision += ("int8", weight_levels()) if self.precision == "int8" else ()
         key = (FEATURES_VERSION, self.encoder.digest, settings, precision, fingerprint(chunk))
         return hashlib.sha256(repr(key).encode()).hexdigest()
 

@@ -14,6 +14,7 @@ from .tokenization import Landmarks
 CONTEXT_REACH = 2.0
 # The weight of each part of a prompted sentence's features, once it has unit variance.
 PROMPT_WEIGHTS = (1.0, 1.0, 1.0, 1.0, 0.7)
+READOUT = 2
 MARKER_PARTS = 3
 # Tuned layers give only the head, the tail and the readout, so their last runs at few tokens.
 TUNED_PARTS = 3

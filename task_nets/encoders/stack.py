@@ -60,7 +60,7 @@ class FromIds(nn.Module):
         self, batch: Sequence[Sentence], packing: Packing, generator: torch.Generator | None
     ) -> Tensor:
         ids = send(torch.cat([each.ids for each in batch]), packing.positions.device)
-        return self.embeddings(ids, packing, generator)
+        return self.embeddings(ids, packing.positions, generator)
 
     def matrices(self) -> list[Tensor]:
         return [self.embeddings.words]

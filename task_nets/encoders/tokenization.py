@@ -4,7 +4,8 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,6 +13,9 @@ from torch import Tensor
 from ...corpora import DataError, Example
 
 Span = tuple[int, int]
+# `[CLS] text [SEP] prompt [SEP]`, whose text never sees the prompt; `[CLS] text prompt [SEP]`; or
+# the text with four entity markers. The prompt is `head [MASK] tail .`
+Input = Literal["shared", "prompt", "markers"]
 
 # A row is unreadable when more than this share of its pieces are unknown.
 MAX_UNKNOWN = 1 / 3
@@ -53,6 +57,11 @@ class Sentence:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def text(self) -> Tensor:
+        """Under the shared input, the ids that come before the prompt."""
+        return self.ids[: self.landmarks.text_end + 1]
+
 
 class Tokenizer:
     """Wraps one of transformers' fast tokenizers. Special tokens in a text are only text."""
@@ -71,18 +80,17 @@ class Tokenizer:
         sample = self.backend.encode(" Ünïcode, CASE and 漢字 aren't alike.").ids
         return json.dumps([sorted(self.backend.get_vocab().items()), sample])
 
-    def encode(self, examples: Sequence[Example], markers: bool, max_tokens: int) -> list[Sentence]:
-        """Each example as `text head [MASK] tail .`, or as its text with four entity markers."""
+    def encode(self, examples: Sequence[Example], form: Input, max_tokens: int) -> list[Sentence]:
         limit = min(max_tokens, self.max_tokens)
         self.backend.encode_special_tokens = True  # a pickled copy forgets it
         # The space makes a byte-level tokenizer read the first word like any other.
         texts = list(dict.fromkeys(example.text for example in examples))
         encodings = self.backend.encode_batch([f" {t}" for t in texts], add_special_tokens=False)
         pieces = {t: (e.ids, e.offsets) for t, e in zip(texts, encodings, strict=True)}
-        return [self._sentence(each, *pieces[each.text], markers, limit) for each in examples]
+        return [self._sentence(each, *pieces[each.text], form, limit) for each in examples]
 
     def _sentence(
-        self, example: Example, ids: list[int], offsets: list[Span], markers: bool, limit: int
+        self, example: Example, ids: list[int], offsets: list[Span], form: Input, limit: int
     ) -> Sentence:
         for span in (example.head, example.tail):
             start, end = _covering(offsets, span)
@@ -92,17 +100,24 @@ class Tokenizer:
         longest = limit // 8
         head, tail = (_covering(offsets, span) for span in (example.head, example.tail))
         head, tail = ((start, min(end, start + longest)) for start, end in (head, tail))
-        extra = 4 if markers else head[1] - head[0] + tail[1] - tail[0] + 1 + len(self.stop)
+        gap = [self.end] if form == "shared" else []
+        prompt = head[1] - head[0] + tail[1] - tail[0] + 1 + len(self.stop) + len(gap)
+        extra = 4 if form == "markers" else prompt
         if len(ids) > (room := limit - 2 - extra):
             kept = _window(len(ids), head, tail, room)
             ids = [ids[i] for i in kept]
             head, tail = ((bisect_left(kept, a), bisect_left(kept, b)) for a, b in (head, tail))
-        tokens, landmarks = (self._marked if markers else self._prompted)(ids, head, tail)
+        if form == "markers":
+            tokens, landmarks = self._marked(ids, head, tail)
+        else:
+            tokens, landmarks = self._prompted(ids, head, tail, gap)
         readable = ids.count(self.unknown) <= MAX_UNKNOWN * len(ids)
         return Sentence(torch.tensor(tokens), landmarks, readable)
 
-    def _prompted(self, ids: list[int], head: Span, tail: Span) -> tuple[list[int], Landmarks]:
-        before = [self.start, *ids, *ids[slice(*head)]]
+    def _prompted(
+        self, ids: list[int], head: Span, tail: Span, gap: list[int]
+    ) -> tuple[list[int], Landmarks]:
+        before = [self.start, *ids, *gap, *ids[slice(*head)]]
         tokens = [*before, self.mask, *ids[slice(*tail)], *self.stop, self.end]
         return tokens, Landmarks._make([*(i + 1 for i in (*head, *tail, len(ids))), len(before)])
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ..encoders.featurizer import Encoding
+from ..encoders.tokenization import Input
 from ..errors import SettingError
 from ..network.actions import parse_actions
 from ..network.funnel import Funnel
@@ -33,7 +34,7 @@ class Recipe(Settings):
     """
 
     strategy: Strategy = FeatureReplay()  # noqa: RUF009 (it is frozen)
-    input: Literal["prompt", "markers"] = setting("input", "prompt", one_of("prompt", "markers"))
+    input: Input = setting("input", "shared", one_of(*get_args(Input)))  # noqa: RUF009
     max_tokens: int = setting("max_tokens", 256, whole(32))
     trainable_layers: int | Literal["all"] = setting("trainable_layers", 0, _LAYERS)
     widths: tuple[int, ...] = setting("widths", (512, 256, 128), _WIDTHS)
@@ -53,6 +54,8 @@ class Recipe(Settings):
         vars(self)["strategy"] = strategy
         unused = strategy.unused(bool(self.trainable_layers))
         vars(self).update({each.name: each.default for each in fields(self) if each.name in unused})
+        if self.trainable_layers and self.input == "shared":  # layers train on one pair at a time
+            vars(self)["input"] = "prompt"
         self.check_used(settings)
         vars(self)["strategy"] = strategy.changed(**settings)
 

@@ -7,7 +7,7 @@ import torch
 
 from continual_re.agents import ALGORITHMS, FIXED_POLICIES
 from continual_re.corpora import FORMATS
-from continual_re.scripts import commands
+from continual_re.scripts import choices
 from continual_re.scripts.cli import main
 from continual_re.task_nets import RECIPES, FeatureCache
 
@@ -24,10 +24,10 @@ def test_help_and_usage_errors_do_not_import_torch(arguments):
 
 
 def test_the_options_offer_what_the_package_has():
-    assert get_args(commands.Algorithm) == tuple(ALGORITHMS)
-    assert get_args(commands.FixedPolicy) == FIXED_POLICIES
-    assert get_args(commands.RecipeName) == tuple(RECIPES)
-    assert get_args(commands.Format) == FORMATS
+    assert get_args(choices.Algorithm) == tuple(ALGORITHMS)
+    assert get_args(choices.FixedPolicy) == FIXED_POLICIES
+    assert get_args(choices.RecipeName) == tuple(RECIPES)
+    assert get_args(choices.Format) == FORMATS
 
 
 def test_cache_shows_and_clears_the_entries(tmp_path, monkeypatch, capsys):

@@ -6,9 +6,9 @@ from statistics import fmean
 from typing import Any
 
 from ....task_nets import SettingError
-from ...commands import CompareAgents
 from ...environments import SEARCH_RUN, encode
 from ...terminal import progress_bars
+from ..options import CompareAgents
 from ..parts import parts_in
 from .jobs import BLIND, CONSTANTS, RANDOM, Jobs
 from .report import Findings, report

@@ -17,10 +17,10 @@ from ....corpora import CORPORA
 from ....corpora.streams.stream import cut_down
 from ....envs import ENV_IDS, ContinualREEnv, KeepContext, Playthrough
 from ....task_nets import BLOCKS, Action
-from ...commands import CompareAgents
 from ...environments import SEARCH_RUN, make_env, recipe_option
 from ...terminal import progress_bars
 from ...train.search import search, tensorboard
+from ..options import CompareAgents
 
 RANDOM = "random"
 # Random actions learn nothing, so they play only a fifth of the episodes, or else this many.

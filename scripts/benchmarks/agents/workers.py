@@ -12,7 +12,7 @@ from typing import Any
 from rich.progress import Progress
 
 from ....task_nets import TrainingError
-from ...commands import CompareAgents
+from ..options import CompareAgents
 from ..parts import Parts
 from .jobs import Jobs
 

@@ -16,10 +16,10 @@ from ....envs.rewards import Reward
 from ....task_nets import DEFAULT_ENCODER, FeatureCache, SettingError, get_recipe, load_encoder
 from ....task_nets.strategies.strategy import find_strategy
 from ...cluster import Cluster, connected
-from ...commands import Continual
 from ...environments import SEARCH_RUN, allow_local_import, encode, recipe_option, vectorized
 from ...terminal import progress_bars
 from ...train.search import search, tensorboard
+from ..options import Continual
 from ..parts import Parts, parts_in
 from .findings import FIXED, JOINT, RELOAD, Findings, Kind, Row
 from .jobs import Job, Player, Result, memory_setting

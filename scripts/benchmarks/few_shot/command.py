@@ -30,10 +30,10 @@ from ....task_nets.encoders.featurizer import Featurizer
 from ....task_nets.encoders.inputs import Inputs, join
 from ....task_nets.encoders.rows import Rows
 from ....task_nets.increprotonet.token_layers import BertTokens
-from ...commands import FewShot
 from ...environments import assigned
 from ...outputs import write_json
 from ...terminal import progress_bars, say, show_table
+from ..options import FewShot
 from ..parts import parts_in
 from .methods import VARIANTS, BaseModel, default_method
 from .plots import plot_embeddings

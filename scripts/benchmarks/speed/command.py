@@ -6,11 +6,11 @@ from typing import Any
 import torch
 
 from ....task_nets import SettingError
-from ...commands import Speed
 from ...environments import encode, make_env
 from ...outputs import write_json
 from ...terminal import progress_bars, say, show_table
 from .inference import ceilings, inference
+from .options import Speed
 from .training import episodes, training
 
 OURS, PEERS = ("predict", "cold encoding"), ("transformers", "OpenVINO")

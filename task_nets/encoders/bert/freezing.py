@@ -61,7 +61,8 @@ def _in_int8(
 ) -> list[EncoderLayer]:
     host = torch.device("cpu")
     packing = Packing.of([len(sentence) for sentence in samples], host)
-    states = encoder.embeddings(torch.cat([sentence.ids for sentence in samples]), packing)
+    ids = torch.cat([sentence.ids for sentence in samples])
+    states = encoder.embeddings(ids, packing.positions)
     layers = []
     for layer in encoder.layers[:count]:
         taps = {name: _Tap(linear) for name, linear in _linears(layer)}

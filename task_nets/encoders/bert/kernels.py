@@ -4,6 +4,8 @@ An int8 layer takes its ranges from `samples` of its input, (tokens, inputs). Th
 a token is rounded in the same way whatever else is in its batch.
 """
 
+import functools
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -12,6 +14,8 @@ from torch import Tensor, nn
 _FLOAT: Any = torch.ops.mkldnn
 _INTEGER: Any = torch.ops.onednn
 _GELU, _PLAIN = ("gelu", [], "none"), ("none", [], "")
+# The operators are private to PyTorch, and a setting such as ONEDNN_MAX_CPU_ISA can disable them.
+_FAILURES = (AttributeError, RuntimeError, TypeError)
 _USUAL_TOKENS = 1024
 # oneDNN's kernels take so many columns at a time, and a remainder is slow.
 KERNEL_WIDTH = 64
@@ -23,6 +27,25 @@ MARGIN = 1.5
 OUTLIER_CHANNELS = 8
 NEURON_CEILING = 6.0
 NEURON_STEP, NEURON_ZERO = NEURON_CEILING / 248, 7  # GELU dips to -0.17
+
+
+@functools.cache
+def weight_levels() -> int:
+    """The largest weight whose int8 products come out exact here, or 0 if they cannot run.
+
+    Without VNNI, oneDNN adds each two products in 16 bits, so weights have one bit less.
+    """
+    inputs = torch.full((KERNEL_WIDTH, KERNEL_WIDTH), 255, dtype=torch.uint8)
+    ones = torch.ones(KERNEL_WIDTH)
+    with suppress(*_FAILURES):
+        for levels in (127, 64):
+            weights = torch.full_like(inputs, levels, dtype=torch.int8)
+            matrix = _INTEGER.qlinear_prepack(weights, list(inputs.shape))
+            arguments = (1.0, 0, matrix, ones, 0 * ones.long(), 0 * ones, 1.0, 0, torch.float32)
+            sums = _INTEGER.qlinear_pointwise(inputs, *arguments, *_PLAIN)
+            if (sums == 255 * levels * KERNEL_WIDTH).all():
+                return levels
+    return 0
 
 
 class Prepacked(nn.Module):
@@ -45,7 +68,8 @@ class Int8Product(nn.Module):
     ) -> None:
         """`weight` is overwritten. Its rounding errors vanish at the `resting` input."""
         super().__init__()
-        scales = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1)).clamp(min=1e-12) / 127
+        scales = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1)).clamp(min=1e-12)
+        scales /= weight_levels()
         rounded = weight.div_(scales[:, None]).round_()
         bias = output - scales * (rounded @ resting)
         matrix = _INTEGER.qlinear_prepack(rounded.to(torch.int8), [_USUAL_TOKENS, len(resting)])

@@ -84,9 +84,9 @@ class Embeddings(nn.Module):
         self.norm, self.rate = norm, rate
 
     def forward(
-        self, ids: Tensor, packing: Packing, generator: torch.Generator | None = None
+        self, ids: Tensor, positions: Tensor, generator: torch.Generator | None = None
     ) -> Tensor:
-        """(tokens,) -> (tokens, width)."""
+        """Both (tokens,) -> (tokens, width)."""
         marker, known = ids - len(self.words), ids.clamp(max=len(self.words) - 1)
         sparse = self.words.is_cpu  # a GPU would have the host wait for a sparse gradient
         vectors = torch.where(
@@ -94,7 +94,7 @@ class Embeddings(nn.Module):
             functional.embedding(known, self.words, sparse=sparse),
             functional.embedding(marker.clamp(min=0), self.markers),
         )
-        vectors = vectors + functional.embedding(packing.positions, self.positions)
+        vectors = vectors + functional.embedding(positions, self.positions)
         return dropout(self.norm(vectors), self.rate, generator)
 
     def saved(self) -> Tensors:
@@ -138,15 +138,54 @@ class EncoderLayer(nn.Module):
         wanted: Tensor | None = None,
     ) -> Tensor:
         """(tokens, width) -> the same, or only the `wanted` tokens."""
-        cells, exact = self._product("projection", states), packing.exact
-        cells = cells if exact else cells.index_select(0, packing.padded)
-        groups = zip(cells.split([m.numel() for m in packing.masks]), packing.masks, strict=True)
-        mixed = torch.cat([self._attend(group, mask, exact, generator) for group, mask in groups])
+        mixed = self.mixed(self.projected(states), packing, generator)
         if wanted is not None:
-            mixed = mixed.index_select(0, packing.packed[wanted])
-            states = states.index_select(0, wanted)
-        elif not exact:
-            mixed = mixed.index_select(0, packing.packed)
+            mixed, states = mixed.index_select(0, wanted), states.index_select(0, wanted)
+        return self.finished(states, mixed, generator)
+
+    def projected(self, states: Tensor) -> Tensor:
+        """Each token's query, key and value, (tokens, 3 * width)."""
+        return self._product("projection", states)
+
+    def mixed(
+        self, projected: Tensor, packing: Packing, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """Attention within each sentence, (tokens, width)."""
+        exact, mixed = packing.exact, []
+        cells = projected if exact else projected.index_select(0, packing.padded)
+        groups = cells.split([mask.numel() for mask in packing.masks])
+        for group, mask in zip(groups, packing.masks, strict=True):
+            query, key, value = group.view(len(mask), mask.shape[-1], -1).chunk(3, dim=2)
+            mixed.append(self.attend(query, key, value, None if exact else mask, generator))
+        return torch.cat(mixed) if exact else torch.cat(mixed).index_select(0, packing.packed)
+
+    def attend(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        mask: Tensor | None,
+        generator: torch.Generator | None = None,
+    ) -> Tensor:
+        """Each (sentences, cells, width) -> (the query's cells in all, width)."""
+        query, key, value = (
+            part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (query, key, value)
+        )
+        # The fused kernel is slow in a CPU's bf16, and its dropout draws from the global generator.
+        if generator is None and (query.is_cuda or query.dtype == torch.float32):
+            mixed = functional.scaled_dot_product_attention(query, key, value, mask)
+        else:
+            query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+            scores = (query @ key.mT).float().mul_(query.shape[-1] ** -0.5)
+            scores = scores if mask is None else scores.masked_fill_(~mask, -math.inf)
+            weights = scores.softmax(dim=-1).to(value.dtype)
+            mixed = dropout(weights, self.attention_rate, generator) @ value
+        return mixed.transpose(1, 2).flatten(2).flatten(0, 1)
+
+    def finished(
+        self, states: Tensor, mixed: Tensor, generator: torch.Generator | None = None
+    ) -> Tensor:
+        """All that follows attention, which takes each token on its own."""
         states = (
             dropout(self._product("output", mixed), self.rate, generator).to(states).add_(states)
         )
@@ -168,21 +207,3 @@ class EncoderLayer(nn.Module):
         if full and inputs.is_cpu and inputs.requires_grad and torch.cpu._is_avx2_supported():
             return self.linear[name](inputs.to_mkldnn()).to_dense()
         return self.linear[name](inputs)
-
-    def _attend(
-        self, cells: Tensor, mask: Tensor, exact: bool, generator: torch.Generator | None
-    ) -> Tensor:
-        parts = cells.view(len(mask), mask.shape[-1], 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-        # The fused kernel is slow in a CPU's bf16, and its dropout draws from the global generator.
-        if generator is None and (cells.is_cuda or cells.dtype == torch.float32):
-            query, key, value = parts
-            mixed = functional.scaled_dot_product_attention(
-                query, key, value, None if exact else mask
-            )
-        else:
-            query, key, value = parts.contiguous()
-            scores = (query @ key.mT).float().mul_(query.shape[-1] ** -0.5)
-            scores = scores if exact else scores.masked_fill_(~mask, -math.inf)
-            weights = scores.softmax(dim=-1).to(value.dtype)
-            mixed = dropout(weights, self.attention_rate, generator) @ value
-        return mixed.transpose(1, 2).reshape(len(cells), -1)

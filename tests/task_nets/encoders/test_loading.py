@@ -29,14 +29,14 @@ def test_packed_layers_match_the_full_forward_pass(tmp_path, fp32, kind):
 
     encoder = load_encoder(save_encoder(tmp_path, kind))
     reference = AutoModel.from_pretrained(tmp_path)
-    sentences = encoder.tokenizer.encode(EXAMPLES, markers=False, max_tokens=256)[::-1]
+    sentences = encoder.tokenizer.encode(EXAMPLES, form="prompt", max_tokens=256)[::-1]
     whole = featurizer(encoder, FAST)._stack
     with torch.no_grad():
         results = zip(sentences, whole.states(sentences), whole(sentences), strict=True)
         for sentence, states, parts in results:
             expected = reference(sentence.ids[None], output_hidden_states=True).hidden_states
             torch.testing.assert_close(states, expected[4][0], atol=1e-4, rtol=1e-4)
-            weights = pooling_weights([sentence.landmarks], len(states), markers=False)[0]
+            weights = pooling_weights([sentence.landmarks], len(states), form="prompt")[0]
             pooled = weights @ (expected[3] + expected[4])[0] / 2
             torch.testing.assert_close(parts, pooled, atol=1e-4, rtol=1e-4)
 

@@ -11,20 +11,20 @@ def pieces(encoder, tokens):
 
 
 def mentions(encoder, example):
-    [sentence] = encoder.tokenizer.encode([example], markers=False, max_tokens=64)
+    [sentence] = encoder.tokenizer.encode([example], form="prompt", max_tokens=64)
     marks, words = sentence.landmarks, pieces(encoder, sentence.ids)
     assert len(words) <= 64
     return words[marks.head_start : marks.head_end], words[marks.tail_start : marks.tail_end]
 
 
 def test_the_prompt_follows_the_sentence(encoder):
-    [sentence] = encoder.tokenizer.encode([Example("Bo met Ada", (7, 10), (0, 2))], False, 64)
+    [sentence] = encoder.tokenizer.encode([Example("Bo met Ada", (7, 10), (0, 2))], "prompt", 64)
     assert " ".join(pieces(encoder, sentence.ids)) == "[CLS] bo met ada ada [MASK] bo . [SEP]"
     assert sentence.landmarks.readout == 5
 
 
 def test_markers_surround_neighbouring_mentions(encoder):
-    [sentence] = encoder.tokenizer.encode([Example("bo ada met", (3, 6), (0, 2))], True, 64)
+    [sentence] = encoder.tokenizer.encode([Example("bo ada met", (3, 6), (0, 2))], "markers", 64)
     assert " ".join(pieces(encoder, sentence.ids)) == "[CLS] | bo | | ada | met [SEP]"
     assert (sentence.ids[[1, 3, 4, 6]] - encoder.tokenizer.first_marker).tolist() == [2, 3, 0, 1]
 
@@ -43,7 +43,7 @@ def test_nested_and_overlapping_mentions_keep_their_own_tokens(encoder):
 
 def test_special_tokens_in_a_text_are_only_text(encoder):
     example = Example("[MASK] met bo [SEP] [CLS] [UNK]", (0, 6), (11, 13))
-    [sentence] = encoder.tokenizer.encode([example], False, 256)
+    [sentence] = encoder.tokenizer.encode([example], "prompt", 256)
     special = [piece for piece in pieces(encoder, sentence.ids) if piece.isupper()]
     assert special == ["[CLS]", "[MASK]", "[SEP]"]
 
@@ -53,7 +53,9 @@ def test_any_text_with_valid_spans_keeps_both_mentions(encoder, text, data, mark
     ends = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(sorted)
     head, tail = data.draw(ends), data.draw(ends)
     assume(text[slice(*head)].strip() and text[slice(*tail)].strip())
-    [sentence] = encoder.tokenizer.encode([Example(text, head, tail)], markers, 32)
+    [sentence] = encoder.tokenizer.encode(
+        [Example(text, head, tail)], "markers" if markers else "prompt", 32
+    )
     marks = sentence.landmarks
     assert len(sentence.ids) <= 32
     assert 0 < marks.head_start < marks.head_end <= marks.text_end

@@ -1,8 +1,8 @@
 """`continual-re cache`."""
 
-from ..task_nets import FeatureCache
-from .commands import Cache
-from .terminal import say
+from ...task_nets import FeatureCache
+from ..terminal import say
+from .options import Cache
 
 
 def cache(settings: Cache) -> None:

@@ -1,7 +1,7 @@
 """What `continual-re learn` prints."""
 
-from ..task_nets import Evaluation, Update
-from .terminal import say, show_table
+from ...task_nets import Evaluation, Update
+from ..terminal import say, show_table
 
 CONFUSIONS_SHOWN = 10
 

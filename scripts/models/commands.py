@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..corpora import DataError, read_examples
-from ..task_nets import IncreProtoNet, ModelError, RelationExtractor, SettingError, UpdateRefused
-from ..task_nets.encoders.tokenization import UNREADABLE
-from ..task_nets.models import folder as model_folder
-from .commands import Evaluate, Forget, Learn, Predict, Undo, UseModel
-from .terminal import printable, progress_bars, say, show_table
+from ...corpora import DataError, read_examples
+from ...task_nets import IncreProtoNet, ModelError, RelationExtractor, SettingError, UpdateRefused
+from ...task_nets.encoders.tokenization import UNREADABLE
+from ...task_nets.models import folder as model_folder
+from ..terminal import printable, progress_bars, say, show_table
+from .options import Evaluate, Forget, Learn, Predict, Undo, UseModel
 from .update_report import show_check, show_update
 
 METHODS = {model.METHOD: model for model in (RelationExtractor, IncreProtoNet)}
@@ -42,7 +42,7 @@ def learn(settings: Learn) -> None:
     if settings.check:
         options["check"] = list(read(settings.check))
     if settings.agent:
-        from ..agents import greedy_actions, load_agent
+        from ...agents import greedy_actions, load_agent
 
         options["propose"] = partial(greedy_actions, load_agent(settings.agent))
 

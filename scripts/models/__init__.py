@@ -1,0 +1,1 @@
+"""The commands that teach, ask and look after a saved model."""
