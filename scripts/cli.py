@@ -10,6 +10,7 @@ import tyro
 
 from ..corpora import ContinualREError
 from .benchmarks import options as benchmarks
+from .benchmarks.gpu.options import Gpu
 from .benchmarks.speed import options as timings
 from .models import options as models
 from .train.options import Train
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, tuple[type, str]] = {
     "updates": (benchmarks.Updates, "benchmarks.updates:updates"),
     "speed": (timings.Speed, "benchmarks.speed.command:speed"),
     "scale": (timings.Scale, "benchmarks.scale:scale"),
+    "gpu": (Gpu, "benchmarks.gpu.command:gpu"),
 }
 
 
