@@ -1,66 +1,78 @@
 """Which device to compute on, and at which precision."""
 
+import functools
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Literal, TypeVar, cast, get_args
+from contextlib import contextmanager, suppress
+from typing import Literal, TypeVar, get_args
 
 import torch
 
 from .errors import SettingError, TrainingError
+from .gpus import gpu_faults
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 Precision = Literal["int8", "bfloat16", "float32"]
 PRECISION_VARIABLE = "CONTINUAL_RE_PRECISION"
-# In a narrower encoder, rounding the inputs takes as long as int8 products save.
-INT8_FROM_WIDTH = 512
 
 
 def pick_device(name: str | torch.device = "auto", worker: int = 0) -> torch.device:
-    """Resolve a device's name. Under "auto" or "cuda", workers take the GPUs in turn."""
-    gpus = torch.cuda.device_count()
-    if name == "auto":
-        name = "cuda" if gpus else "cpu"
+    """Resolve a device's name. Under "auto" or "cuda", workers take the usable GPUs in turn.
+
+    This does not start CUDA, so the process can still fork.
+    """
     try:
-        device = torch.device(name)
+        device = torch.device("cuda" if name == "auto" else name)
     except RuntimeError:
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
         raise SettingError(f"device must be auto, cpu, cuda or cuda:N, not {name!r}.")
     if device.type == "cpu":
         return device
-    if (device.index or 0) >= gpus:
-        raise SettingError(f"device is {name!r}, but PyTorch sees {gpus} CUDA devices.")
-    return torch.device("cuda", worker % gpus) if device.index is None else device
+    faults = gpu_faults()
+    usable = [index for index, fault in enumerate(faults) if not fault]
+    if device.index in usable:
+        return device
+    if usable and device.index is None:
+        return torch.device("cuda", usable[worker % len(usable)])
+    if name == "auto":
+        if faults:
+            _say_once(f"continual-re: using the CPU, because {faults[0]}")
+        return torch.device("cpu")
+    if (index := device.index or 0) < len(faults):
+        raise SettingError(f"device is {name!r}, but {faults[index]}")
+    raise SettingError(f"device is {name!r}, but PyTorch sees {len(faults)} CUDA devices.")
 
 
-def pick_precision(device: torch.device, width: int, shared: bool = False) -> Precision:
-    """What the frozen layers of an encoder that wide compute in: by default, the fastest.
-
-    Without VNNI that is int8 only for the `shared` input, so that older models keep their answers.
-    """
-    asked, floating = _asked_precision(), str(compute_dtype(device)).removeprefix("torch.")
-    able = device.type == "cpu" and torch.cpu._is_avx2_supported()
-    usual = able and (shared or torch.cpu._is_vnni_supported()) and width >= INT8_FROM_WIDTH
-    if asked == "int8" and not able:
-        raise SettingError(f"{PRECISION_VARIABLE} is int8, which needs a CPU with AVX2.")
-    if asked == "int8" or (asked == "auto" and usual):
-        return "int8"
-    return cast(Precision, floating)
+@functools.cache
+def _say_once(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def compute_dtype(device: torch.device) -> torch.dtype:
-    """bf16 where the hardware has it natively: emulated, it is slower than fp32."""
+    """bf16 where the hardware has it natively: emulated, it is slower than fp32.
+
+    For a GPU this starts CUDA, so no constructor may call it.
+    """
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    asked = _asked_precision()
+        native = torch.cpu._is_avx512_bf16_supported() and _onednn_has_bfloat16()
+    asked = asked_precision()
     if asked == "bfloat16" and not native:
         raise SettingError(f"{PRECISION_VARIABLE} is bfloat16, which this {device.type} lacks.")
     return torch.bfloat16 if native and asked != "float32" else torch.float32
+
+
+@functools.cache
+def _onednn_has_bfloat16() -> bool:
+    """ONEDNN_MAX_CPU_ISA can withhold what the processor has."""
+    with suppress(AttributeError, RuntimeError):
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return False
 
 
 def dtype_of(precision: Precision, device: torch.device) -> torch.dtype:
@@ -68,7 +80,8 @@ def dtype_of(precision: Precision, device: torch.device) -> torch.dtype:
     return compute_dtype(device) if precision == "int8" else getattr(torch, precision)
 
 
-def _asked_precision() -> str:
+def asked_precision() -> str:
+    """A `Precision`, or "auto"."""
     asked = os.environ.get(PRECISION_VARIABLE, "").lower() or "auto"
     if asked not in (choices := ("auto", *get_args(Precision))):
         raise SettingError(f"{PRECISION_VARIABLE} must be one of {choices}, not {asked!r}.")

@@ -15,10 +15,10 @@ from ...corpora import Example, fingerprint
 from ..errors import SettingError
 from ..hardware import (
     Precision,
+    asked_precision,
     compute_dtype,
     dtype_of,
     memory_advice,
-    pick_precision,
     side_by_side,
 )
 from .backbones import Backbone, TrainedBackbone, TunedBackbone
@@ -38,6 +38,7 @@ from .pooling import (
     pooled_layers,
     standardize,
 )
+from .precision import pick_precision
 from .projection import Projection
 from .reference_sentences import REFERENCE_SENTENCES
 from .rows import Rows, relation_groups
@@ -83,7 +84,7 @@ class Featurizer:
         self.frozen_width = part_count(self.markers) * encoder.width
         self.width = self.frozen_width + self.tuned_width
         self.shares = encoding.input == "shared"
-        self.precision: Precision = precision or pick_precision(device, encoder.width, self.shares)
+        self._asked = precision or asked_precision()
         self.pooled = pooled_layers(len(encoder.layers), self.markers)
         self.top = self.pooled[-1]
         trainable = self.top if encoding.trainable_layers == "all" else encoding.trainable_layers
@@ -95,6 +96,11 @@ class Featurizer:
         self.pools = encoding.pools and not trainable
         self.depth = self.top if encoding.tunes else self.frozen
         self.projections: tuple[Projection, ...] = ()
+
+    @cached_property
+    def precision(self) -> Precision:
+        """What the frozen layers compute in. Finding that out starts CUDA, so it waits."""
+        return pick_precision(self._asked, self.encoder, self.device, self.shares)
 
     def projected(self, projection: Projection) -> Self:
         """A featurizer whose finished features then pass through `projection`."""

@@ -109,7 +109,7 @@ class WordTokens(nn.Module):
         return cls(list(table), torch.from_numpy(np.stack(list(table.values()))))
 
     def tokenize(self, examples: Sequence[Example]) -> list[Sentence]:
-        return self.tokenizer.encode(examples, markers=False, max_tokens=MAX_TOKENS)
+        return self.tokenizer.encode(examples, "prompt", MAX_TOKENS)
 
     def encode(self, sentences: Sequence[Sentence]) -> list[Sentence]:
         return list(sentences)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...hardware import Precision, autocast, dtype_of
 from ..loading import Encoder
 from ..tokenization import Sentence
-from .kernels import Int8Linear, Prepacked, int8_feed_forward
+from .kernels import Int8Linear, Prepacked, int8_feed_forward, prepacked_works
 from .transformer import EncoderLayer, Packing
 
 
@@ -38,7 +38,7 @@ def frozen_layers(
     layers, dtype = encoder.layers[:count], dtype_of(precision, device)
     if precision == "int8":
         return _in_int8(encoder, count, dtype, samples)
-    if device.type == "cpu" and torch.cpu._is_avx2_supported():
+    if device.type == "cpu" and prepacked_works(dtype):
         return [
             layer.with_linears(
                 {name: Prepacked(each, dtype, name == "up") for name, each in _linears(layer)},

@@ -5,11 +5,13 @@ a token is rounded in the same way whatever else is in its batch.
 """
 
 import functools
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 _FLOAT: Any = torch.ops.mkldnn
 _INTEGER: Any = torch.ops.onednn
@@ -46,6 +48,42 @@ def weight_levels() -> int:
             if (sums == 255 * levels * KERNEL_WIDTH).all():
                 return levels
     return 0
+
+
+def _works(make: Callable[[nn.Linear, Tensor], nn.Module], dtype: torch.dtype) -> bool:
+    """Whether a kernel made of a linear layer, then GELU, then that layer again, is right here."""
+    generator = torch.Generator().manual_seed(0)
+    weight, inputs = torch.randn(2, KERNEL_WIDTH, KERNEL_WIDTH, generator=generator)
+    linear = linear_of(weight / KERNEL_WIDTH**0.5, torch.zeros(KERNEL_WIDTH))
+    with suppress(*_FAILURES), torch.no_grad(), torch.autocast("cpu", enabled=False):
+        expected = linear(functional.gelu(linear(inputs)))
+        found = make(linear, inputs)(inputs.to(dtype))
+        return bool((found - expected).norm() < 0.2 * expected.norm())
+    return False
+
+
+@functools.cache
+def prepacked_works(dtype: torch.dtype) -> bool:
+    def make(linear: nn.Linear, samples: Tensor) -> nn.Module:
+        return nn.Sequential(Prepacked(linear, dtype, True), Prepacked(linear, dtype, False))
+
+    return torch.cpu._is_avx2_supported() and _works(make, dtype)
+
+
+@functools.cache
+def int8_works(dtype: torch.dtype) -> bool:
+    def make(linear: nn.Linear, samples: Tensor) -> nn.Module:
+        neurons = functional.gelu(linear(samples))
+        return nn.Sequential(*int8_feed_forward(linear, linear, samples, neurons, dtype))
+
+    return torch.cpu._is_avx2_supported() and weight_levels() > 0 and _works(make, dtype)
+
+
+def linear_of(weight: Tensor, bias: Tensor) -> nn.Linear:
+    """A frozen linear layer over these very tensors."""
+    linear = nn.Linear(weight.shape[1], len(weight), device="meta")
+    linear.weight, linear.bias = nn.Parameter(weight, False), nn.Parameter(bias, False)
+    return linear
 
 
 class Prepacked(nn.Module):

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ...hardware import send
 from ...tensors import Tensors, affine, nested
+from .kernels import prepacked_works
 
 # In training on a CPU, attention pads a sentence to at most this many times its length, and in
 # inference not at all. A GPU prefers one large kernel to several small ones.
@@ -204,6 +205,6 @@ class EncoderLayer(nn.Module):
     def _product(self, name: str, inputs: Tensor) -> Tensor:
         """In fp32 on a CPU, training goes through oneDNN, which is twice as fast on AMD's."""
         full = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if full and inputs.is_cpu and inputs.requires_grad and torch.cpu._is_avx2_supported():
+        if full and inputs.is_cpu and inputs.requires_grad and prepacked_works(torch.float32):
             return self.linear[name](inputs.to_mkldnn()).to_dense()
         return self.linear[name](inputs)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from continual_re.task_nets import EncoderError
-from continual_re.task_nets.encoders.hub import fetched
+from continual_re.task_nets.encoders.loading.hub import fetched
 
 COMMIT = "a" * 40
 # The hub's address is read on import, so the client is a process of its own.

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..errors import EncoderError
-from .bert.transformer import Embeddings, EncoderLayer
+from ...errors import EncoderError
+from ..bert.transformer import Embeddings, EncoderLayer
+from ..tokenization import Tokenizer
 from .hub import fetched
-from .tokenization import Tokenizer
 
 DEFAULT_ENCODER = "google-bert/bert-base-uncased"
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from safetensors import SafetensorError
 
-from ..errors import EncoderError
+from ...errors import EncoderError
 
 Loaded = TypeVar("Loaded")
 BAD_FILES = (OSError, ValueError, SafetensorError)
