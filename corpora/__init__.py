@@ -1,9 +1,10 @@
 """Examples, file readers, and corpora as streams of tasks. Nothing here needs torch."""
 
 from .errors import ContinualREError, DataError
-from .example import MAX_TEXT_CHARACTERS, Example, fingerprint, is_negative
+from .example import MAX_TEXT_CHARACTERS, Example, fingerprint
 from .folders import cache_folder
 from .holdout import hold_out
+from .labels import NEGATIVE, Labels, is_negative, label_key
 from .mentions import MAX_MENTIONS, mention_pairs
 from .readers.files import FORMATS, read_examples
 from .sources import as_examples
@@ -19,9 +20,11 @@ __all__ = [
     "FORMATS",
     "MAX_MENTIONS",
     "MAX_TEXT_CHARACTERS",
+    "NEGATIVE",
     "ContinualREError",
     "DataError",
     "Example",
+    "Labels",
     "Stream",
     "Task",
     "as_examples",
@@ -31,6 +34,7 @@ __all__ = [
     "fingerprint",
     "hold_out",
     "is_negative",
+    "label_key",
     "load_demo",
     "load_fewrel",
     "load_files",

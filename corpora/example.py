@@ -13,7 +13,6 @@ from .errors import DataError
 Span = tuple[int, int]
 
 MAX_TEXT_CHARACTERS = 100_000
-_NEGATIVE_LABELS = frozenset({"no_relation", "na", "other", "none", "unknown"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +23,9 @@ class Example:
         head, tail: ``(start, end)`` in characters, end exclusive. They may nest or overlap.
         fields: the user's row as given, JSON-serialisable. Ignored in comparisons.
         origin: where the row came from, such as ``"rows.csv, line 7"``. Ignored in comparisons.
+        head_type, tail_type: the entities' types, where given. Ignored in comparisons.
+        implied: whether the pair is negative only because its document does not annotate it.
+            Ignored in comparisons.
     """
 
     text: str
@@ -32,6 +34,9 @@ class Example:
     relation: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     origin: str = field(default="", compare=False, repr=False)
+    head_type: str | None = field(default=None, compare=False)
+    tail_type: str | None = field(default=None, compare=False)
+    implied: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         try:
@@ -50,11 +55,6 @@ class Example:
     @property
     def tail_text(self) -> str:
         return self.text[self.tail[0] : self.tail[1]]
-
-
-def is_negative(label: str | None) -> bool:
-    """Whether ``label`` is one of the field's names for "no relation", in any letter case."""
-    return label is not None and label.casefold() in _NEGATIVE_LABELS
 
 
 def fingerprint(examples: Iterable[Example]) -> str:

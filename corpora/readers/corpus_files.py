@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import DataError
 from ..example import Example
-from .layouts import Located, Row
+from .layouts import Located, Row, mention_types
 
 
 def read_corpus_file(path: Path, locate: Callable[[Row], Located]) -> Iterator[Example]:
@@ -27,7 +27,8 @@ def read_corpus_file(path: Path, locate: Callable[[Row], Located]) -> Iterator[E
             try:
                 if not isinstance(row, dict) or not (relation := group or row.get("relation")):
                     raise DataError("this is not a row with a relation")
-                example = Example(*locate(row), relation)
+                head, tail = mention_types(row)
+                example = Example(*locate(row), relation, head_type=head, tail_type=tail)
             except DataError as error:
                 raise DataError(f"{path}, row {number}: {error}") from None
             yield example

@@ -12,7 +12,18 @@ from .rows import field_name
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
-_COLUMNS = ("text", "head", "tail", "relation", "head_start", "head_end", "tail_start", "tail_end")
+_COLUMNS = (
+    "text",
+    "head",
+    "tail",
+    "relation",
+    "head_start",
+    "head_end",
+    "tail_start",
+    "tail_end",
+    "head_type",
+    "tail_type",
+)
 _OFFSETS = re.compile(r"\s*[\[(]\s*(\d{1,9})\s*,\s*(\d{1,9})\s*[\])]\s*")
 
 

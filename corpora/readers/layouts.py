@@ -120,6 +120,23 @@ LAYOUTS: dict[str, Callable[[Row], Located]] = {
 }
 
 
+def mention_types(row: Row) -> list[str | None]:
+    """The head's type and the tail's, from wherever the row's layout keeps them."""
+    types = []
+    for role, short, tacred in (("head", "h", "subj"), ("tail", "t", "obj")):
+        mention = row.get(role, row.get(short))
+        inner = mention.get("type") if isinstance(mention, dict) else None
+        given = (row.get(f"{role}_type"), row.get(f"{tacred}_type"), inner)
+        types.append(next(filter(None, map(optional_name, given)), None))
+    return types
+
+
+def optional_name(value: object) -> str | None:
+    """A type or an id. A row is of use without one, so what is no name counts as none."""
+    named = isinstance(value, str | int | float) and not isinstance(value, bool)
+    return (as_name(value, "name") or None) if named else None
+
+
 def as_name(value: object, role: str) -> str:
     """A mention's or a relation's name. Years and codes often arrive as numbers."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):

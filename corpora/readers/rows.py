@@ -9,7 +9,7 @@ from typing import Any
 
 from ..errors import DataError
 from ..example import Example
-from .layouts import LAYOUTS, as_name, detect_layout
+from .layouts import LAYOUTS, as_name, detect_layout, mention_types
 
 _MAX_DEPTH = 50
 
@@ -41,9 +41,10 @@ def row_example(
         relation = _relation(keyed.get("relation", listed_under), label_names)
         if labelled and relation is None:
             raise DataError("the row has no 'relation'")
+        types = mention_types(keyed)
     except DataError as error:
         raise DataError(f"{origin}: {error}") from None
-    return Example(*located, relation, fields, origin)
+    return Example(*located, relation, fields, origin, *types)
 
 
 def field_name(name: str) -> str:

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import DataError
 from ..example import Example, fingerprint
@@ -32,12 +32,14 @@ class Stream:
     """Tasks in the order in which they are learned.
 
     ``validation_from_train`` says that the corpus has no validation split of its own: those rows
-    were held out of the training rows, and the final pass trains on both.
+    were held out of the training rows, and the final pass trains on both. ``negative`` is the name
+    of the negative class, where the user declared one.
     """
 
     name: str
     tasks: tuple[Task, ...]
     validation_from_train: bool
+    negative: str | None = None
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -99,4 +101,4 @@ def cut_down(stream: Stream, tasks: int, rows: int) -> Stream:
         return tuple(row for group in by_relation(split).values() for row in group[:rows])
 
     kept = (Task(cut(t.train), cut(t.validation), cut(t.test)) for t in stream.tasks[:tasks])
-    return Stream(stream.name, tuple(kept), stream.validation_from_train)
+    return replace(stream, tasks=tuple(kept))

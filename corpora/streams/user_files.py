@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..errors import DataError
-from ..example import Example, is_negative
+from ..example import Example
 from ..holdout import hold_out
+from ..labels import Labels
 from ..readers.files import FilePath, read_examples
 from .stream import Splits, Stream, Task, by_relation, deal_tasks, task_of
 
@@ -16,36 +17,49 @@ _TRAIN, _VALIDATION, _TEST = range(3)
 
 
 def load_files(
-    paths: FilePath | Sequence[FilePath], run: int = 0, split: int = 0, format: str | None = None
+    paths: FilePath | Sequence[FilePath],
+    run: int = 0,
+    split: int = 0,
+    format: str | None = None,
+    *,
+    negative: str | None = None,
 ) -> Stream:
     """Several files as one task each, or one file's relations dealt into up to ten tasks.
 
     Duplicate rows count once. About 15% of each relation is test and 15% validation, where it
     has enough rows, and a sentence is in one split only. ``run`` orders the relations of a single
-    file; ``split`` chooses the held-out sentences.
+    file; ``split`` chooses the held-out sentences. Spellings of a label are one relation, and
+    ``negative`` declares a name for the negative class beside the usual ones.
     """
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise DataError("no data files were given")
-    batches = _distinct_rows(files, format)
+    labels = Labels(negative=negative)
+    batches = _distinct_rows(labels.unified(read_examples(file, format=format)) for file in files)
+    if negative is not None:
+        names = {row.relation: None for batch in batches for row in batch}
+        if (negative := labels.name(negative)) not in names:
+            raise DataError(
+                f"no row has the negative class {negative!r}; "
+                f"the labels are {', '.join(map(repr, names)):.200}"
+            )
     sides = _sentence_sides(batches, split)
     splits = [_splits(batch, sides) for batch in batches]
     for file, relations in zip(files, splits, strict=True):
         if not any(train for train, _, _ in relations.values()):
             raise DataError(f"{file} has nothing to train on that is not in an earlier file")
     if len(files) == 1:
-        tasks = _dealt(splits[0], run)
+        tasks = _dealt(splits[0], run, labels)
     else:
         tasks = tuple(task_of(relations.values()) for relations in splits)
     name = Path(files[0]).stem + (f"+{len(files) - 1}" if len(files) > 1 else "")
-    return Stream(name, tasks, validation_from_train=True)
+    return Stream(name, tasks, validation_from_train=True, negative=negative)
 
 
-def _distinct_rows(files: Iterable[FilePath], format: str | None) -> list[list[Example]]:
+def _distinct_rows(files: Iterable[list[Example]]) -> list[list[Example]]:
     seen: set[Example] = set()
     batches = []
-    for file in files:
-        rows = read_examples(file, format=format)
+    for rows in files:
         batches.append([row for row in dict.fromkeys(rows) if row not in seen])
         seen.update(batches[-1])
     return batches
@@ -77,9 +91,9 @@ def _splits(batch: Iterable[Example], sides: dict[str, int]) -> dict[str, Splits
     return splits
 
 
-def _dealt(splits: dict[str, Splits], run: int) -> tuple[Task, ...]:
-    positive = {name: rows for name, rows in splits.items() if not is_negative(name)}
-    negative = [rows for name, rows in splits.items() if is_negative(name)]
+def _dealt(splits: dict[str, Splits], run: int, labels: Labels) -> tuple[Task, ...]:
+    positive = {name: rows for name, rows in splits.items() if not labels.is_negative(name)}
+    negative = [rows for name, rows in splits.items() if labels.is_negative(name)]
     count = max(1, min(_MAX_TASKS, len(positive) // 2))
     tasks = []
     for index, task in enumerate(deal_tasks(positive, count, run)):

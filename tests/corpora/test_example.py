@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from continual_re.corpora import MAX_TEXT_CHARACTERS, DataError, Example, fingerprint, is_negative
+from continual_re.corpora import MAX_TEXT_CHARACTERS, DataError, Example, fingerprint
 
 TEXT = "Ada was born in London."
 
@@ -44,11 +44,6 @@ def test_text_over_the_limit_is_refused():
 def test_a_lone_surrogate_is_refused():
     with pytest.raises(DataError, match="lone surrogate"):
         Example("a b \ud83d", (0, 1), (2, 3))
-
-
-def test_the_negative_class_is_known_by_name_in_any_case():
-    assert all(map(is_negative, ["no_relation", "NA", "Other", "None", "unknown", "OTHER", "na"]))
-    assert not any(map(is_negative, ["per:other_family", "0", None]))
 
 
 def test_the_fingerprint_follows_text_spans_relation_and_order_only():

@@ -83,3 +83,18 @@ def test_a_relation_found_only_in_a_held_out_sentence_is_still_learned(write):
 def test_a_file_that_adds_nothing_is_refused_by_name(write):
     with pytest.raises(DataError, match="copy has nothing to train on"):
         load_files([write(rows("x", 5), "first"), write(rows("x", 5), "copy")])
+
+
+def test_spellings_are_one_relation_across_files(write):
+    first = write(rows("born_in", 5) + rows("NA", 5), "first")
+    second = write(rows("Born In", 5) + rows("no_relation", 5), "second")
+    assert [task.relations for task in load_files([first, second]).tasks] == [("born_in", "NA")] * 2
+
+
+def test_a_declared_negative_class_is_spread_and_named(write):
+    path = write(relations(4) + rows("Zero", 20))
+    stream = load_files(path, negative="zero")
+    assert stream.negative == "Zero"
+    assert all("Zero" in task.relations for task in stream.tasks)
+    with pytest.raises(DataError, match="no row has the negative class 'nought'"):
+        load_files(path, negative="nought")
