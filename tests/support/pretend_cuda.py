@@ -40,7 +40,7 @@ def _tensors(values):
 
 
 def _kind(place):
-    """ "cuda", "cpu" or "meta" for whatever names a device, and otherwise None."""
+    """The type of the device that `place` names or lies on, if any."""
     if isinstance(place, Tensor):
         return "cuda" if on_gpu(place) else "cpu"
     return torch.device(place).type if isinstance(place, str | torch.device) else None
@@ -113,7 +113,7 @@ class PretendDevice(TorchFunctionMode):
             index = args[1] if isinstance(args[1], tuple) else args[1:2]
             if not gpu and any(map(on_gpu, _tensors(index))):
                 raise RuntimeError(
-                    "The indices of a tensor on the host must be on the same device."
+                    "Indices into the host's tensors must be on the same device."
                 )
             scattered = any(isinstance(each, list | Tensor) for each in index)
             mixed = scattered and any(v.dim() and on_gpu(v) != gpu for v in _tensors(args[2:]))
@@ -203,12 +203,12 @@ def pretend_cuda(capability=(8, 0)):
             device.autocasts = self.before
 
     def starting(answer):
-        """As in PyTorch, asking about a device starts CUDA."""
+        """As in PyTorch, asking the driver anything starts CUDA."""
         return lambda *args, **kwargs: device.start() or answer
 
     cuda = {
         "device_count": lambda: 1,
-        "is_available": lambda: True,
+        "is_available": starting(True),
         "is_initialized": lambda: device.process is not None,
         "is_current_stream_capturing": lambda: False,
         "get_arch_list": lambda: ["sm_{}{}".format(*capability)],
@@ -220,4 +220,5 @@ def pretend_cuda(capability=(8, 0)):
     with ExitStack() as stack:
         stack.enter_context(patch.multiple(torch, Generator=_Generator, autocast=Autocast))
         stack.enter_context(patch.multiple(torch.cuda, **cuda))
+        stack.enter_context(patch.object(torch.backends.cuda, "is_built", lambda: True))
         yield stack.enter_context(device)

@@ -1,44 +1,99 @@
+"""On the real GPU where there is one, and otherwise on the pretend one."""
+
+import json
+import sys
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 
+import gymnasium as gym
+import numpy as np
 import pytest
 import torch
-from synthetic import FAST, PAPER, TUNED, VERBS, rows
+from pretend_cuda import pretend_cuda
+from synthetic import BRIEF, VERBS, WORDS, rows, stream
 
-from continual_re.task_nets import RelationExtractor, SettingError, pick_device
+from continual_re.scripts.benchmarks.gpu import agreement
+from continual_re.scripts.cli import main
+from continual_re.task_nets import (
+    RECIPES,
+    STRATEGIES,
+    IncreProtoNet,
+    ProtoSettings,
+    RelationExtractor,
+    get_recipe,
+)
+from continual_re.task_nets.encoders import pairs
+from continual_re.task_nets.gpus import gpu_faults
 from continual_re.task_nets.network import training
 
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-RECIPES = [FAST, TUNED, PAPER, replace(PAPER, trainable_layers=1)]
+LESS = {"widths": (32, 24, 16), "steps": 3, "subspace": 24, "directions": 4, "exemplars": 2}
+LESS |= {"epochs": 1, "replay_epochs": 1, "tuning_epochs": 1}
 
 
-def test_workers_take_the_gpus_in_turn(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    assert [pick_device("auto", worker).index for worker in range(3)] == [0, 1, 0]
-    assert pick_device("cuda:1", worker=0).index == 1
-    with pytest.raises(SettingError, match="sees 2 CUDA devices"):
-        pick_device("cuda:2")
+def shortened(*arguments, **changes):
+    recipe = get_recipe(*arguments, **changes)
+    return get_recipe(recipe, **{name: LESS[name] for name in LESS.keys() & recipe.settings()})
 
 
-@needs_cuda
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_a_model_trained_on_cuda_gives_the_same_answers_on_the_cpu(tiny, tmp_path, recipe):
-    model = RelationExtractor(tiny, recipe)
-    model.learn(rows(VERBS[:2], 40))
-    model.learn(rows(VERBS[2:4], 40) + rows(VERBS[4:5], 3), "add,fuse,protect")
-    assert model.state.network.device.type == "cuda"
+EVERY = {name: shortened(name) for name in RECIPES}
+EVERY |= {"paper, one layer": shortened("paper", trainable_layers=1)}
+EVERY |= {
+    name: shortened("search", strategy=name)
+    for name, strategy in STRATEGIES.items()
+    if strategy.__module__.startswith("continual_re.")
+    and not any(type(recipe.strategy) is strategy for recipe in RECIPES.values())
+}
+
+
+@pytest.fixture
+def cuda():
+    with nullcontext() if gpu_faults()[:1] == [""] else pretend_cuda():
+        yield
+
+
+def assert_same_on_both_devices(model, folder):
+    def scores(model):
+        tops = (each["top"] for each in model.predict(rows(VERBS[:5], 2, seed=1), top_k=9))
+        return {(i, e["relation"]): e["score"] for i, top in enumerate(tops) for e in top}
+
+    model.save(folder)
+    expected = scores(model)
+    assert scores(type(model).load(folder, device="cuda")) == pytest.approx(expected, abs=1e-3)
+    assert scores(type(model).load(folder, device="cpu")) == pytest.approx(expected, abs=0.1)
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_a_model_trained_on_cuda_gives_the_same_answers_on_the_cpu(cuda, tiny, tmp_path, name):
+    model = RelationExtractor(tiny, EVERY[name])
+    assert model.learner.device.type == "cuda"
+    model.learn(rows(VERBS[:3], 12))
     model.save(tmp_path)
-    probe = rows(VERBS[:5], 4, seed=1)
-    on_cpu = RelationExtractor.load(tmp_path, device="cpu").predict(probe)
-    scores = [answer["score"] for answer in model.predict(probe)]
-    assert scores == pytest.approx([answer["score"] for answer in on_cpu], abs=0.1)
+    model = RelationExtractor.load(tmp_path)
+    actions = "add,fuse,protect" if "actions" in EVERY[name].settings() else None
+    model.learn(rows(VERBS[3:4], 12) + rows(VERBS[4:5], 3), actions)
+    model.forget(VERBS[0])
+    assert_same_on_both_devices(model, tmp_path)
 
 
-@needs_cuda
+@pytest.mark.parametrize("source", ["frozen", "trainable", "words"])
+def test_so_does_increprotonet(cuda, tiny, tmp_path, source):
+    vectors = np.random.default_rng(0).normal(size=(len(WORDS), 8))
+    np.savetxt(tmp_path / "vectors.txt", np.column_stack([WORDS, vectors]), fmt="%s")
+    options = {
+        "frozen": {"encoder": tiny},
+        "trainable": {"encoder": tiny, "trainable_layers": 1},
+        "words": {"word_vectors": tmp_path / "vectors.txt"},
+    }[source]
+    settings = ProtoSettings(filters=8, position_size=2, epochs=1, episodes=2, checkpoints=1)
+    model = IncreProtoNet(settings=settings, device="cuda", **options)
+    model.learn(rows(VERBS[:4], 20))
+    model.learn(rows(VERBS[4:5], 3))
+    assert_same_on_both_devices(model, tmp_path / "model")
+
+
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
-@pytest.mark.parametrize("recipe", RECIPES)
-def test_the_training_loop_never_waits_for_the_device(tiny, monkeypatch, recipe):
-    from contextlib import contextmanager
-
+@pytest.mark.parametrize("name", ["search", "tuned", "paper", "paper, one layer"])
+def test_the_training_loop_never_waits_for_the_device(cuda, tiny, monkeypatch, name):
     loops = []
 
     @contextmanager
@@ -50,5 +105,57 @@ def test_the_training_loop_never_waits_for_the_device(tiny, monkeypatch, recipe)
             torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(training, "memory_advice", forbidding_waits)
-    RelationExtractor(tiny, recipe).learn(rows(VERBS[:2], 15))
+    RelationExtractor(tiny, EVERY[name]).learn(rows(VERBS[:2], 6))
     assert loops
+
+
+@pytest.mark.parametrize("name, budget", [("search", None), ("budget", 0.5), ("paper", None)])
+def test_an_episode_on_cuda_repeats_and_leaves_a_model(cuda, make, name, budget):
+    env = make(stream(2, 6, 2), EVERY[name], device="cuda", budget=budget, seed_pool=1).unwrapped
+
+    def episode():
+        observation, _ = env.reset(seed=0)
+        _, reward, over, _, info = env.step([1, 2, 3])
+        assert over
+        return [*observation, reward, info["task_loss"]]
+
+    assert episode() == pytest.approx(episode(), abs=0.02)
+    assert env.trained_model().evaluate(rows(VERBS[:4], 2)).rows == 8
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_forked_environments_can_use_cuda(tiny):
+    """Always on the pretend device, since earlier tests have started a real one."""
+    options = {"data": stream(2, 6, 2), "recipe": BRIEF, "encoder": tiny, "seed_pool": 1}
+    options |= {"vectorization_mode": "async", "vector_kwargs": {"context": "fork"}}
+    with pretend_cuda(), closing(gym.make_vec("ContinualRE-v0", 2, **options)) as envs:
+        envs.reset(seed=0)
+        assert envs.step(np.zeros((2, 3), int))[2].all()
+        assert [each.learner.device.type for each in envs.get_attr("scenario")] == ["cuda"] * 2
+
+
+def test_the_benchmark_checks_and_times_every_part(cuda, tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(RECIPES, "paper", replace(RECIPES["paper"], widths=(32, 24, 16)))
+    monkeypatch.setitem(RECIPES, "search", BRIEF)
+    options = ["--small", "--rounds", "1", "--recipes", "fast", "--out", str(tmp_path)]
+    assert main(["benchmark", "gpu", *options]) == 0
+    report = json.loads((tmp_path / "gpu.json").read_text())
+    assert len(report["checks"]) >= 6
+    assert [each["ratio"] is not None for each in report["timings"]] == [True] * 6 + [False]
+    assert "paper steps" in capsys.readouterr().out
+
+
+def test_the_benchmark_fails_if_cuda_computes_something_else(cuda, monkeypatch, capsys):
+    def faulty(parts, centre, standardize=pairs.standardize):
+        return standardize(parts.roll(int(parts.is_cuda), 0), centre)
+
+    monkeypatch.setattr(pairs, "standardize", faulty)
+    assert main(["benchmark", "gpu", "--small", "--parts", "features"]) == 1
+    assert "CUDA disagrees with the CPU in: shared features" in capsys.readouterr().err
+    assert not agreement.Check("features", float("nan"), 1).passed
+
+
+def test_the_benchmark_refuses_a_cpu(capsys):
+    assert main(["benchmark", "gpu", "--device", "cpu"]) == 1
+    assert "needs a CUDA device" in capsys.readouterr().err

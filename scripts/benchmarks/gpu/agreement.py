@@ -15,7 +15,7 @@ from ....corpora import Example
 from ....task_nets import Encoder, RelationExtractor, get_recipe
 from ....task_nets.encoders.featurizer import Encoding, Featurizer
 from ....task_nets.encoders.tokenization import Input
-from ....task_nets.hardware import PRECISION_VARIABLE, Precision, pick_precision
+from ....task_nets.hardware import PRECISION_VARIABLE, Precision
 from . import workload
 
 CPU = torch.device("cpu")
@@ -43,12 +43,16 @@ class Check:
         return self.difference <= self.limit  # and so never for NaN
 
 
+def usual_precision(encoder: Encoder, device: torch.device) -> Precision:
+    return Featurizer(encoder, Encoding(), device, None).precision
+
+
 def features(encoder: Encoder, device: torch.device, count: int) -> Iterator[Check]:
     """The worst row's error, as a share of how far rows lie from their mean."""
     examples = workload.demo_sentences()[:count]
     examples += workload.sentences(1, mentions=4)[0]
     examples.append(replace(examples[0], text=" ".join([examples[0].text] * 30)))
-    precisions: list[Precision] = ["float32", pick_precision(device, encoder.width)]
+    precisions: list[Precision] = ["float32", usual_precision(encoder, device)]
 
     def read(form: Input, place: torch.device, precision: Precision) -> Tensor:
         featurizer = Featurizer(encoder, Encoding(form), place, None, precision)

@@ -8,7 +8,6 @@ from pathlib import Path
 import torch
 
 from ....task_nets import SettingError, TrainingError, pick_device
-from ....task_nets.hardware import pick_precision
 from ...outputs import write_json
 from ...terminal import say, show_table
 from . import agreement
@@ -48,7 +47,7 @@ def gpu(settings: Gpu) -> None:
         encoder = small if settings.small else random_bert(Path(folder, "base"), base=True)
         machine = {
             "gpu": torch.cuda.get_device_name(device),
-            "precision": pick_precision(device, encoder.width),
+            "precision": agreement.usual_precision(encoder, device),
             "threads": torch.get_num_threads(),
             "encoder": f"{len(encoder.layers)} random layers of width {encoder.width}",
         } | {name: version(name) for name in ("torch", "transformers")}
