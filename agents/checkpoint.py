@@ -11,45 +11,91 @@ import gymnasium
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import set_random_seed
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 
 from ..task_nets import ModelError
 from ..task_nets.files import write_atomically
 from ..task_nets.seeds import derive_seed
+from .policy import AutoregressiveLstmPolicy
 from .presets import ALGORITHMS, name_of, suited
 
 AGENT_FILE = "agent.zip"
+# SB3's own files do not name their algorithm. The first of these attributes that one has tells it.
+MARKS = {
+    "compare_steps": "a3c",
+    "_last_lstm_states": "recurrent-ppo",
+    "cg_max_steps": "trpo",
+    "clip_range": "ppo",
+    "vf_coef": "a2c",
+    "n_quantiles": "QRDQN",
+    "exploration_fraction": "dqn",
+}
 
 
 def save_agent(agent: BaseAlgorithm, folder: str | Path) -> None:
-    """Write `folder/agent.zip`: SB3's own format, with the environments' state and any replay."""
+    """Write `folder/agent.zip`: SB3's own format, with the environments' state, any replay, and
+    any `VecNormalize`'s statistics.
+    """
     envs = agent.get_env()
     vars(agent)["algorithm"] = name_of(agent)
     if envs is not None and envs.has_attr("snapshot"):
         vars(agent)["env_snapshots"] = envs.env_method("snapshot")
     content = io.BytesIO()
-    agent.save(content, include=["replay_buffer"])
+    agent.save(content, include=["replay_buffer", "_vec_normalize_env"])
     Path(folder).mkdir(parents=True, exist_ok=True)
     write_atomically(Path(folder) / AGENT_FILE, content.getvalue())
 
 
 def load_agent(folder: str | Path, env: gymnasium.Env | VecEnv | None = None) -> BaseAlgorithm:
-    """The agent in a folder or zip file, whichever its algorithm. It trains on with an `env`.
+    """The agent that `save_agent` or SB3's `save` wrote there. It trains on with an `env`.
 
     SB3's format holds pickles, so load only agents that you trust.
     """
-    path = Path(folder) / AGENT_FILE if Path(folder).is_dir() else Path(folder)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            name = json.loads(archive.read("data")).get("algorithm", "a3c")
-    except (FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile) as error:
-        raise ModelError(f"{path} is missing, damaged or not a saved agent.") from error
+    places = (Path(folder) / AGENT_FILE, Path(folder), Path(f"{folder}.zip"))
+    path = next((place for place in places if place.is_file()), Path(folder))
+    name = _algorithm_in(path)
     envs = None if env is None else suited(name, env)
     agent = ALGORITHMS[name].load(path, env=envs, device="cpu")
+    if (saved := agent.get_vec_normalize_env()) and saved.venv is None:
+        _restore_normalizer(agent, saved)
     snapshots = vars(agent).get("env_snapshots", [])
     if envs is not None and len(snapshots) == envs.num_envs:
         envs.set_options([{"resume": snapshot} for snapshot in snapshots])
     return agent
+
+
+def _algorithm_in(path: Path) -> str:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            data = json.loads(archive.read("data"))
+        policy = data["policy_class"].get("__module__", "")
+    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise ModelError(f"{path} is missing, damaged or not a saved agent.") from error
+    marked = next((name for mark, name in MARKS.items() if mark in data), "unknown")
+    if policy == AutoregressiveLstmPolicy.__module__:  # older A3C files lack its mark
+        marked = "a3c"
+    elif "maskable" in (data.get("rollout_buffer_class") or {}).get("__module__", ""):
+        marked = "maskable-ppo"
+    name = data.get("algorithm", marked)
+    if name not in ALGORITHMS:
+        raise ModelError(
+            f"The algorithm in {path} ({name}) is none of {', '.join(ALGORITHMS)}. "
+            "Open it with its own class's load()."
+        )
+    return name
+
+
+def _restore_normalizer(agent: BaseAlgorithm, saved: VecNormalize) -> None:
+    """The policy has only ever seen observations that were scaled by these statistics."""
+    envs = agent.get_env()
+    if envs is None:
+        vars(saved).update(class_attributes={}, returns=None)  # so that it can be saved again
+    elif own := unwrap_vec_normalize(envs):
+        vars(own).update({name: each for name, each in vars(saved).items() if "_rms" in name})
+        agent.set_env(envs)
+    else:
+        saved.set_venv(envs)
+        agent.set_env(saved)
 
 
 class Checkpoint(BaseCallback):

@@ -1,5 +1,6 @@
 """Scoring any policy on test rows and on runs that it was not trained on."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -7,13 +8,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
 from ..envs import Pass
-from ..task_nets import BLOCKS, Action
-from .passes import Policy, fixed_actions
+from ..envs.wrappers import CHOICES, unflattened
+from .passes import Policy, fixed_actions, greedy_actor
 
 HELD_OUT_RUNS = 5
 # From the observations of one step, a row per environment, to their actions.
@@ -57,38 +57,21 @@ def evaluate_agent(
 
 def _actor(policy: Policy | Callable[[Any], Any], envs: VecEnv, runs: list[int]) -> Actor:
     """For one episode."""
-    task, state = 0, None
-
-    def fixed(observations: Any) -> Any:
-        nonlocal task
-        assert isinstance(policy, str | tuple)
-        task += 1
-        return [fixed_actions(policy, run, task) for run in runs]
-
-    def greedy(observations: Any) -> Any:
-        nonlocal state
-        assert isinstance(policy, BaseAlgorithm)
-        if (trained_with := policy.get_vec_normalize_env()) and not unwrap_vec_normalize(envs):
-            observations = trained_with.normalize_obs(observations)
-        options = {}
-        if isinstance(policy, MaskablePPO):
-            options["action_masks"] = np.stack(envs.env_method("action_masks"))
-        actions, state = policy.predict(observations, state, deterministic=True, **options)
-        return actions
-
+    if isinstance(policy, BaseAlgorithm):
+        act = greedy_actor(policy, normalized=unwrap_vec_normalize(envs) is not None)
+        return lambda observations: act(observations, envs.env_method("action_masks"))
     if callable(policy):
         return lambda observations: [policy(each) for each in observations]
-    return greedy if isinstance(policy, BaseAlgorithm) else fixed
+    steps = ([fixed_actions(policy, run, task) for run in runs] for task in itertools.count(1))
+    return lambda observations: next(steps)
 
 
 def _in_space(actions: np.ndarray, envs: VecEnv) -> np.ndarray:
     """A triple or its number for each environment, in the form that they take."""
-    shape, flat = [len(Action)] * len(BLOCKS), isinstance(envs.action_space, spaces.Discrete)
-    if flat == (actions.ndim == 1):
-        return actions
-    if flat:
-        return np.asarray(np.ravel_multi_index(tuple(actions.T), shape))
-    return np.stack(np.unravel_index(actions, shape), axis=1)
+    triples = unflattened(actions) if actions.ndim == 1 else actions
+    if isinstance(envs.action_space, spaces.Discrete):
+        return np.asarray(np.ravel_multi_index(tuple(triples.T), CHOICES))
+    return triples
 
 
 @contextmanager

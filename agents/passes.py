@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from ..envs import Playthrough
+from ..envs.wrappers import unflattened
 from ..task_nets import BLOCKS, Action, Actions, SettingError, parse_actions
 from ..task_nets.seeds import derive_seed
 
@@ -19,18 +19,30 @@ FIXED_POLICIES = ("reload", "fuse", "reset", "random")
 Policy = str | tuple[str, ...] | BaseAlgorithm
 
 
+def greedy_actor(agent: BaseAlgorithm, normalized: bool = False) -> Callable[[Any, Any], Any]:
+    """For one episode: from each step's observations and masks, to the likeliest actions.
+
+    Unless they are `normalized` already, observations pass through the agent's `VecNormalize`.
+    """
+    state, normalizer = None, None if normalized else agent.get_vec_normalize_env()
+
+    def act(observations: Any, masks: Any) -> np.ndarray:
+        nonlocal state
+        observations = normalizer.normalize_obs(observations) if normalizer else observations
+        options = {"action_masks": np.asarray(masks)} if isinstance(agent, MaskablePPO) else {}
+        actions, state = agent.predict(observations, state, deterministic=True, **options)
+        return actions
+
+    return act
+
+
 def greedy_actions(agent: BaseAlgorithm, observations: Sequence[Any], masks: Any) -> Actions:
     """The agent's likeliest actions for the last of an episode's observations so far."""
     if agent.observation_space.shape != np.shape(observations[-1]):
         raise SettingError("This agent was trained on other observations, such as a budget's.")
-    options = {"action_masks": np.ravel(masks)} if isinstance(agent, MaskablePPO) else {}
-    action, state = np.zeros(0), None
-    for observation in observations:
-        observation = np.asarray(observation, np.float32)
-        action, state = agent.predict(observation, state, deterministic=True, **options)
-    if isinstance(agent.action_space, spaces.Discrete):
-        return parse_actions(np.unravel_index(int(action), [len(Action)] * len(BLOCKS)))
-    return parse_actions(action)
+    act = greedy_actor(agent)
+    *_, action = (act(np.asarray(each, np.float32), np.ravel(masks)) for each in observations)
+    return parse_actions(action if action.ndim else unflattened(action))
 
 
 def run_pass(

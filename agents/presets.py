@@ -138,8 +138,9 @@ def _start_thrifty(policy: Any, budget: float) -> None:
 
 
 def name_of(agent: BaseAlgorithm) -> str:
-    """The agent's name in `ALGORITHMS`."""
-    return next(name for name, algorithm in ALGORITHMS.items() if isinstance(agent, algorithm))
+    """The agent's name in `ALGORITHMS`, or else its class's."""
+    names = (name for name, algorithm in ALGORITHMS.items() if isinstance(agent, algorithm))
+    return next(names, type(agent).__name__)
 
 
 def learn_episodes(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import ray
-from ray.exceptions import RayActorError, RayTaskError
+from ray.exceptions import RayError, RayTaskError
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
@@ -53,11 +53,12 @@ class _Worker:
 
     def receive(self) -> Any:
         for death in range(1, DEATHS + 1):
-            with suppress(RayActorError):
+            with suppress(RayError):  # killed for its memory, say, or lost with its machine
                 return self._result()
             if death == DEATHS:
                 break
             calls = (*self.journal, self.call)
+            ray.kill(self.actor)  # its successor needs its share
             self._spawn()
             for call in calls:
                 self.send(*call)

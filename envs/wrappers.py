@@ -8,8 +8,15 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ..task_nets import QUANTILES, SettingError
+from ..task_nets import BLOCKS, QUANTILES, Action, SettingError
 from .playthrough import CONTEXT
+
+CHOICES = (len(Action),) * len(BLOCKS)
+
+
+def unflattened(numbers: Any, choices: Sequence[int] = CHOICES) -> np.ndarray:
+    """The actions that `FlattenActions` means by these numbers, along a new last axis."""
+    return np.stack(np.unravel_index(numbers, choices), axis=-1)
 
 
 class FlattenActions(gymnasium.ActionWrapper, gymnasium.utils.RecordConstructorArgs):
@@ -24,7 +31,7 @@ class FlattenActions(gymnasium.ActionWrapper, gymnasium.utils.RecordConstructorA
         self.action_space = spaces.Discrete(int(np.prod(self.choices)))
 
     def action(self, action: Any) -> np.ndarray:
-        return np.array(np.unravel_index(int(action), self.choices))
+        return unflattened(int(action), self.choices)
 
     def action_masks(self) -> np.ndarray:
         """True where the wrapped environment allows every part of the action."""

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -67,10 +68,14 @@ def _parse(arguments: list[str]) -> Any:
     program, table, more = "continual-re", COMMANDS, {"benchmark": benchmark}
     if arguments[:1] == ["benchmark"]:
         program, table, more, arguments = f"{program} benchmark", BENCHMARKS, {}, arguments[1:]
-    return tyro.extras.subcommand_cli_from_dict(
+    settings = tyro.extras.subcommand_cli_from_dict(
         {name: settings for name, (settings, _) in table.items()} | more,
         prog=program,
         description="Learn new relations between entities, without old data or forgetting.",
         args=arguments,
         config=(tyro.conf.FlagCreatePairsOff,),
     )
+    if isinstance(settings, Train):
+        flags = (each[2:].partition("=")[0] for each in arguments if each.startswith("--"))
+        return replace(settings, typed=tuple(flag.replace("-", "_") for flag in flags))
+    return settings

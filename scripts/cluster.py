@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from fractions import Fraction
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from ..agents.presets import suited, threads_each
 from ..envs import ContinualREEnv, Scenario
-from ..task_nets import FeatureCache, SettingError, TrainingError
+from ..task_nets import FeatureCache, SettingError, TrainingError, pick_device
 from ..task_nets.encoders.cache import Entry
 from ..task_nets.hardware import PRECISION_VARIABLE
 
@@ -38,27 +39,43 @@ class ShippedCache(FeatureCache):
 
 
 class Cluster:
-    """A connection. `device` is the one that the user asked for."""
+    """A connection. `device` is the one that the user asked for, and holds for the workers."""
 
     def __init__(self, ray: Any, device: str) -> None:
         self.ray, self.device = ray, device
+        self.on_gpus = device != "cpu" and any(gpus for _, gpus in self._machines())
+        if device.startswith("cuda") and not self.on_gpus:
+            raise SettingError(f"--device is {device}, but the Ray cluster has no GPU.")
 
     def ship(self, cache: FeatureCache) -> ShippedCache:
-        """Every entry that this process has used."""
-        return ShippedCache({key: self.ray.put(entry) for key, entry in cache.used()})
+        """Every entry that this process has used, unless it computes on another kind of device."""
+        alike = (pick_device(own_device(self.device)).type == "cuda") == self.on_gpus
+        return ShippedCache({key: self.ray.put(e) for key, e in (cache.used() if alike else ())})
 
     def share(self, workers: int, threads: int) -> dict[str, float]:
-        """The cores and the part of a GPU that let so many workers run at once."""
-        totals = self.ray.cluster_resources()
+        """The cores and the part of a GPU that let so many workers run at once.
 
-        def part(name: str, wanted: int) -> float:
-            total = int(totals.get(name, 0))
-            if total >= workers or not total:
-                return min(wanted, total // workers)
-            return math.floor(1000 / math.ceil(workers / total)) / 1000
+        A worker lies on one machine, so the cluster's totals do not tell.
+        """
+        machines = self._machines()
+        per_gpu = math.ceil(workers / sum(gpus for _, gpus in machines)) if self.on_gpus else 0
 
-        gpus = 0 if self.device == "cpu" else part("GPU", 1)
-        return {"num_cpus": part("CPU", threads), "num_gpus": gpus}
+        def room(cores: Fraction) -> int:
+            return sum(
+                min(cpus // cores, gpus * per_gpu if self.on_gpus else workers)
+                for cpus, gpus in machines
+            )
+
+        sizes = [*map(Fraction, range(threads, 0, -1))]
+        sizes += [Fraction(1, count) for count in range(2, workers + 1)]
+        cores = next((size for size in sizes if room(size) >= workers), 0)
+        shares = {"num_cpus": cores, "num_gpus": per_gpu and Fraction(1, per_gpu)}
+        return {name: math.floor(1000 * share) / 1000 for name, share in shares.items()}
+
+    def _machines(self) -> list[tuple[int, int]]:
+        """Each one's cores and GPUs."""
+        found = (node["Resources"] for node in self.ray.nodes() if node["Alive"])
+        return [(int(each.get("CPU", 0)), int(each.get("GPU", 0))) for each in found]
 
     def envs(self, algorithm: str, scenario: Scenario, count: int, **options: Any) -> VecEnv:
         """Environments like the one of `scenario`, which `options` made."""
@@ -68,6 +85,7 @@ class Cluster:
         options |= {"data": scenario.stream, "encoder": scenario.learner.encoder}
         options |= {"cache": self.ship(scenario.learner.featurizer.cache)}
         options |= {"threads": threads_each(count)}
+        options |= {"device": self.device.partition(":")[0]}  # Ray shows a worker only its GPU
         make = partial(_make_envs, algorithm, options)
         return RayVecEnv(make, count, **self.share(count, options["threads"]))
 
@@ -88,6 +106,11 @@ class Cluster:
             except errors.RayError as error:
                 raise TrainingError(f"Ray's workers keep dying ({type(error).__name__}).") from None
             yield waiting.pop(done), result
+
+
+def own_device(device: str) -> str:
+    """This machine's, when `device` is asked of a cluster: it needs no GPU of its own."""
+    return "cpu" if device.startswith("cuda") and pick_device().type == "cpu" else device
 
 
 @contextmanager

@@ -1,9 +1,7 @@
 """`continual-re train`: search with an agent, score it beside fixed policies, and save a model."""
 
 import math
-import shutil
 import time
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
@@ -11,18 +9,20 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
 from ...agents import FIXED_POLICIES, episodes_of
+from ...corpora import Stream, load_files
 from ...envs import ContinualREEnv, Pass
 from ...task_nets import DEFAULT_ENCODER, RECIPES
 from ...task_nets.models import folder as model_folder
-from ..cluster import connected
-from ..environments import encode, make_env, recipe_option, vectorized
+from ..cluster import connected, own_device
+from ..environments import column_names, encode, make_env, recipe_option, vectorized
 from ..outputs import write_json
 from ..terminal import progress_bars, say
-from . import run_folder
+from . import run_files, run_folder
 from .estimate import duration, pass_seconds
 from .final_passes import FinalPasses, Outcome
 from .options import Train
 from .report import plot_curve, report
+from .run_files import CURVE_FILE, MODEL, PASSES, RESULTS_FILE, SUCCESSOR
 from .search import search, tensorboard
 
 PACKAGES = (
@@ -41,66 +41,82 @@ def train(given: Train) -> None:
     folder, settings = run_folder.resolve(given)
     env_id, episodes, seed = str(settings.env), int(settings.episodes or 0), int(settings.seed or 0)
     options = {
-        "data": list(settings.data) or None,
-        "format": settings.format,
+        "data": _stream(settings) if settings.data else None,
         "run": settings.run,
         "split": settings.split,
         "recipe": recipe_option(settings.recipe, settings.set),
         "trainable_layers": settings.trainable_layers,
         "encoder": settings.encoder or DEFAULT_ENCODER,
         "training_seed": seed,
-        "device": settings.device,
+        "device": settings.device if settings.ray is None else own_device(settings.device),
         "cost_weight": settings.cost_weight,
         "budget": settings.budget,
     }
     env = make_env(env_id, **options)
     source, learner = env.scenarios.source, env.scenarios.source.learner
     inputs = {"data": source.stream.fingerprint, "encoder": learner.encoder.digest}
-    full_settings = asdict(settings) | {
+    full_settings = run_folder.stored_form(settings) | {
         "recipe": {"name": env.recipe.name} | env.recipe.settings(),
         "encoder": learner.encoder.name,
         "encoder_revision": learner.encoder.revision,
         "device": str(learner.device),
         "precision": learner.featurizer.precision,
     }
+    wrote = f"Wrote {folder / MODEL} and {folder / RESULTS_FILE}."
 
     with (
         connected(settings.ray, settings.device) as cluster,
-        run_folder.claim(folder, settings, inputs),
-        tensorboard(folder, full_settings) as logger,
+        run_folder.claim(folder, settings, inputs) as work,
     ):
-        say(f"Writing to {folder}. Curves: tensorboard --logdir {folder.parent}")
-        with progress_bars() as bars:
+        if work is None:
+            return say(wrote)
+        say(f"Writing to {work}. Curves: tensorboard --logdir {folder.parent}")
+        with tensorboard(work, full_settings) as logger, progress_bars() as bars:
             encode(source, bars)
             _announce(env, settings, episodes, seed)
-            passes = FinalPasses(env.scenario, seed, env.budget, folder / "passes", bars)
+            passes = FinalPasses(env.scenario, seed, env.budget, work / PASSES, bars)
             if settings.algo in FIXED_POLICIES:
                 agent, outcome = None, passes.one(settings.algo)
             else:
                 envs = vectorized(env, env_id, options, settings.algo, settings.n_envs, cluster)
-                agent = search(settings.algo, envs, episodes, folder, logger, bars, seed=seed)
+                agent = search(settings.algo, envs, episodes, work, logger, bars, seed=seed)
                 outcome = passes.best_of(settings.algo, agent)
             outcome = passes.beside_fast(outcome, _is_brief(settings, env))
+            _log(outcome.passes[outcome.policy], logger)
 
-        outcome.model.save(folder / "model")
-        results = _results(outcome, settings.algo, agent) | {
+        successor, model = folder / SUCCESSOR, run_files.fresh_model_folder(folder)
+        outcome.model.save(model)
+        results = _results(outcome, settings.algo, agent)
+        plot_curve(results["episode_rewards"], settings.algo, successor / CURVE_FILE)
+        results |= {
             "settings": full_settings,
             "versions": {name: version(name) for name in PACKAGES},
             "data_fingerprint": inputs["data"],
-            "model_id": model_folder.current_id(folder / "model"),
+            "model_id": model_folder.current_id(model),
+            "checksums": run_files.checksums(work, successor),
             "seconds": round(time.monotonic() - started, 1),
         }
-        write_json(folder / run_folder.RESULTS_FILE, results)
-        plot_curve(results["episode_rewards"], settings.algo, folder / run_folder.CURVE_FILE)
-        shutil.rmtree(folder / "passes", ignore_errors=True)
-        _log(outcome.passes[outcome.policy], logger)
+        write_json(successor / RESULTS_FILE, results)
+        run_files.install(folder)
     report(outcome, settings.algo, results["episode_rewards"])
-    say(f"Wrote {folder / 'model'} and {folder / run_folder.RESULTS_FILE}.")
+    say(wrote)
+
+
+def _stream(settings: Train) -> Stream:
+    return load_files(
+        settings.data,
+        settings.run,
+        settings.split,
+        settings.format,
+        negative=settings.negative,
+        encoding=settings.encoding,
+        columns=column_names(settings.columns),
+    )
 
 
 def _is_brief(settings: Train, env: ContinualREEnv) -> bool:
     """Whether the recipe is one that is made for an agent, and trains too little to be kept."""
-    base = RECIPES[settings.recipe or ("budget" if env.streams else "search")]
+    base = RECIPES[settings.recipe or run_folder.default_recipe(str(settings.env))]
     same = type(env.recipe.strategy) is type(base.strategy)
     return same and base in (RECIPES["search"], RECIPES["budget"])
 

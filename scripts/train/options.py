@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from tyro.conf import Suppress
+
 from ..choices import Algorithm, FixedPolicy, Format, RecipeName
 
 
@@ -17,6 +19,12 @@ class Train:
     """Your own files, one task each, or one file whose relations are dealt into tasks."""
     format: Format | None = None
     """The files' layout (default: told from their content)."""
+    encoding: str | None = None
+    """The files' text encoding, such as cp1252."""
+    columns: tuple[str, ...] = ()
+    """Where the files call a column something else: --columns text=Satz relation=Art."""
+    negative: str | None = None
+    """The files' label for no relation, if it is not a usual one such as no_relation."""
     algo: Literal[Algorithm, FixedPolicy] = "a3c"
     """An RL algorithm, or a fixed policy, which makes one pass."""
     episodes: int | None = None
@@ -50,4 +58,6 @@ class Train:
     resume: bool = False
     """Go on from the run's last finished episode, with its settings. --episodes may grow."""
     overwrite: bool = False
-    """Replace an earlier run in --out."""
+    """Replace an earlier run in --out, once this one has finished."""
+    typed: Suppress[tuple[str, ...]] = ()
+    """The options that the command line names, even where it gives their defaults."""

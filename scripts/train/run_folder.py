@@ -1,29 +1,29 @@
 """A run's folder: which one, whether it may be used, and the settings that it was begun with."""
 
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ...agents import FIXED_POLICIES
-from ...task_nets import SettingError
-from ...task_nets.models import folder as model_folder
+from ...agents import FIXED_POLICIES, episodes_of, load_agent
+from ...agents.checkpoint import AGENT_FILE
+from ...envs import ENV_IDS
+from ...task_nets import DEFAULT_ENCODER, SettingError
+from ..environments import assigned
 from ..outputs import held, is_unused, write_json
+from . import run_files
 from .options import Train
+from .run_files import RESULTS_FILE, RUN_FILE, SUCCESSOR
 
-RUN_FILE = "run.json"
-RESULTS_FILE = "results.json"
-CURVE_FILE = "reward.png"
-OUTPUTS = ("model", "passes", "tensorboard", "agent.zip", RESULTS_FILE, CURVE_FILE)
 DEFAULT_ENV = "ContinualRE-Demo-v0"
 # The demo's episodes are short, and under a budget there is more to learn.
 DEFAULT_EPISODES = 60
 MORE_EPISODES = {DEFAULT_ENV: 100, "ContinualRE-FewRel-Budget-v0": 800}
 # What may differ between a run and its resumption.
-FREE = ("out", "resume", "overwrite", "episodes", "device", "ray")
+FREE = ("out", "resume", "overwrite", "episodes", "device", "ray", "typed")
+READING = ("format", "encoding", "columns", "negative")
 
 
 def resolve(given: Train) -> tuple[Path, Train]:
@@ -52,29 +52,59 @@ def resolve(given: Train) -> tuple[Path, Train]:
     )
     folder = given.out or _default_folder(settings)
     if given.resume and (folder / RUN_FILE).exists():
-        return folder, _resumed(folder, given)
+        return folder, _resumed(_latest(folder), given)
+    if not given.data and (idle := [name for name in READING if getattr(given, name)]):
+        raise SettingError(f"--{idle[0]} is about --data files, and there are none.")
     if given.resume and given.out is None:
         raise SettingError(f"There is no run to resume in {folder}. Name its folder with --out.")
     _check_free(folder, given.overwrite)
     return folder, settings
 
 
+def stored_form(settings: Train) -> dict[str, Any]:
+    return {name: value for name, value in asdict(settings).items() if name != "typed"}
+
+
 @contextmanager
-def claim(folder: Path, settings: Train, inputs: dict[str, str]) -> Iterator[None]:
-    """Hold the folder for this run. `inputs` are fingerprints that a resumption must match."""
+def claim(folder: Path, settings: Train, inputs: dict[str, str]) -> Iterator[Path | None]:
+    """Hold the folder for this run. `inputs` are fingerprints that a resumption must match.
+
+    Yields where to work, which is aside if there is a run to keep whole meanwhile. None says that
+    the run had finished, and has now been moved into place.
+    """
     with held(folder):
-        if settings.resume and (folder / RUN_FILE).exists():
-            for name, value in _stored(folder)["inputs"].items():
+        earlier, successor = (folder / RUN_FILE).exists(), folder / SUCCESSOR
+        resumes = earlier and settings.resume
+        if resumes:
+            stored = _stored(_latest(folder))
+            for name, value in stored["inputs"].items():
                 if inputs[name] != value:
                     raise SettingError(f"The {name} has changed since the run in {folder} began.")
-            _check_model_untouched(folder)
+            done = stored["settings"]["episodes"] == settings.episodes
         else:
             _check_free(folder, settings.overwrite)
-            _check_model_untouched(folder)
-            for path in (folder / name for name in OUTPUTS):
-                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-        write_json(folder / RUN_FILE, {"settings": asdict(settings), "inputs": inputs})
-        yield
+            done = False
+        run_files.check_untouched(folder)
+        if (successor / RESULTS_FILE).exists():
+            run_files.install(folder)
+            if done:
+                yield None
+                return
+        work = _latest(folder)
+        if not resumes or work == folder:
+            run_files.discard(successor)
+            aside = (folder / RESULTS_FILE).exists() if resumes else earlier
+            work = successor if aside else folder
+            work.mkdir(exist_ok=True)
+            if resumes and aside:
+                run_files.continue_aside(folder)
+        write_json(work / RUN_FILE, {"settings": stored_form(settings), "inputs": inputs})
+        yield work
+
+
+def _latest(folder: Path) -> Path:
+    """Where the run lies that was begun last."""
+    return folder / SUCCESSOR if (folder / SUCCESSOR / RUN_FILE).exists() else folder
 
 
 def _default_folder(settings: Train) -> Path:
@@ -101,17 +131,6 @@ def _check_free(folder: Path, overwrite: bool) -> None:
         raise SettingError(f"{folder} is not empty and is not a run. Choose another --out.")
 
 
-def _check_model_untouched(folder: Path) -> None:
-    model, results = folder / "model", folder / RESULTS_FILE
-    if results.exists() and model_folder.holds_model(model):
-        if json.loads(results.read_bytes())["model_id"] != model_folder.current_id(model):
-            raise SettingError(
-                f"{model} has changed since the run built it. Move it elsewhere first."
-            )
-        # Whatever is built from here on is the run's own.
-        results.unlink()
-
-
 def _stored(folder: Path) -> dict[str, Any]:
     try:
         stored = json.loads((folder / RUN_FILE).read_bytes())
@@ -122,13 +141,38 @@ def _stored(folder: Path) -> dict[str, Any]:
 
 def _resumed(folder: Path, given: Train) -> Train:
     fields = _stored(folder)["settings"]
-    fields |= {"data": tuple(map(Path, fields["data"])), "set": tuple(fields["set"])}
-    stored, defaults = Train(**fields), Train()
-    for name in (name for name in asdict(stored) if name not in FREE):
-        if getattr(given, name) not in (getattr(defaults, name), getattr(stored, name)):
+    fields = {
+        name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()
+    }
+    stored = Train(**fields | {"data": tuple(map(Path, fields["data"]))})
+    for name in (name for name in asdict(stored) if name in given.typed and name not in FREE):
+        value = getattr(given, name)
+        if _meaning(name, value, stored) != _meaning(name, getattr(stored, name), stored):
             raise SettingError(
-                f"The run in {folder} has {name}={getattr(stored, name)}, and cannot be resumed "
-                f"with {getattr(given, name)}."
+                f"The run in {folder} has {name}={_meaning(name, getattr(stored, name), stored)}, "
+                f"and cannot be resumed with {_meaning(name, value, stored)}."
             )
-    free = {name: getattr(given, name) for name in FREE}
-    return replace(stored, **free | {"episodes": given.episodes or stored.episodes})
+    episodes = given.episodes or stored.episodes or 0
+    if episodes < (stored.episodes or 0) and (folder / AGENT_FILE).exists():
+        played = len(episodes_of(load_agent(folder)))
+        if episodes < played:
+            raise SettingError(
+                f"The run in {folder} has played {played} episodes, and cannot be resumed with "
+                f"{episodes}."
+            )
+    return replace(stored, **{name: getattr(given, name) for name in FREE} | {"episodes": episodes})
+
+
+def _meaning(name: str, value: Any, run: Train) -> Any:
+    """An option's value, such that two ways to say the same compare equal."""
+    if name in ("set", "columns"):
+        return assigned(value)
+    if name == "data":
+        return list(map(str, value))
+    if name == "recipe":
+        return value or default_recipe(str(run.env))
+    return value or DEFAULT_ENCODER if name == "encoder" else value
+
+
+def default_recipe(env_id: str) -> str:
+    return "budget" if ENV_IDS.get(env_id, {}).get("streams") else "search"

@@ -2,10 +2,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import synthetic
+from sb3_contrib import QRDQN
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 from synthetic import FAST, same_tensors
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -17,8 +18,9 @@ from continual_re.agents import (
     learn_episodes,
     load_agent,
     make_agent,
+    save_agent,
 )
-from continual_re.envs import Action
+from continual_re.envs import Action, FlattenActions
 from continual_re.task_nets import ModelError, RelationExtractor
 
 TAGS = {
@@ -87,6 +89,43 @@ def test_a_stock_algorithm_runs_on_vectorized_environments(tiny, task_files, tmp
     envs.env_method("save_model", tmp_path, indices=0)
     envs.close()
     assert len(RelationExtractor.load(tmp_path).relations) == 6
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_a_file_that_sb3_saved_opens_as_its_own_algorithm(make, tmp_path, name):
+    agent = make_agent(name, make())
+    agent.save(tmp_path / "saved")
+    loaded = load_agent(tmp_path / "saved")
+    assert type(loaded) is ALGORITHMS[name]
+    assert same_tensors(loaded.policy.state_dict(), agent.policy.state_dict())
+
+
+def test_an_algorithm_without_a_preset_learns_episodes_and_is_not_taken_for_another(make, tmp_path):
+    agent = learn_episodes(QRDQN("MlpPolicy", FlattenActions(make()), train_freq=2), 2)
+    assert len(episodes_of(agent)) == 2
+    agent.save(tmp_path / "stock")
+    save_agent(agent, tmp_path / "ours")
+    for name in ("stock", "ours"):
+        with pytest.raises(ModelError, match=r"\(QRDQN\) is none of"):
+            load_agent(tmp_path / name)
+
+
+def test_an_agent_keeps_the_normalization_that_it_was_trained_with(make, tmp_path):
+    def choices(agent):
+        return [greedy_actions(agent, [each], [[True] * 6] * 3) for each in observations]
+
+    envs = VecNormalize(DummyVecEnv([make]))
+    agent = learn_episodes(make_agent("a2c", envs, seed=0), 1)
+    observations = np.random.default_rng(0).uniform(-1, 1, (20, 8))
+    expected, _ = agent.predict(envs.normalize_obs(observations), deterministic=True)
+    assert np.any(expected != agent.predict(observations, deterministic=True)[0])
+    assert np.array_equal(choices(agent), expected)
+    save_agent(agent, tmp_path)
+    for env in (None, make(), VecNormalize(DummyVecEnv([make]))):
+        loaded = load_agent(tmp_path, env)
+        assert np.array_equal(choices(loaded), expected)
+        save_agent(loaded, tmp_path)
+    assert len(episodes_of(learn_episodes(loaded, 2))) == 2
 
 
 def test_a_missing_agent_is_reported(tmp_path):

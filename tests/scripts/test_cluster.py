@@ -8,16 +8,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 from synthetic import FAST_OPTIONS
 
 from continual_re.scripts import cluster
 from continual_re.scripts.cli import main
+from continual_re.scripts.train import command as train
 from continual_re.scripts.train import search
+from continual_re.task_nets import FeatureCache, SettingError, TrainingError
 
 # Ray leaves files and sockets for the collector to close, and warns of its own future.
 pytestmark = pytest.mark.filterwarnings(
@@ -27,12 +32,37 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    """A Ray instance on loopback, with a home and a feature cache of its own."""
-    home = tmp_path_factory.mktemp("ray-home")
+@contextmanager
+def node(home, *options, **variables):
+    """A Ray node on loopback, with a home and a feature cache of its own."""
     # Without this file Ray asks cloud metadata services where it is, even with reporting off.
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", *options]
+    command += ["--node-ip-address=127.0.0.1", "--disable-usage-stats"]
+    command += ["--object-store-memory=200000000"]
+    own = {"HOME": str(home), "CONTINUAL_RE_CACHE": str(home / "cache"), **variables}
+    with open(home / "log", "w") as log:
+        started = psutil.Popen(command, env=os.environ | own, stdout=log, stderr=subprocess.STDOUT)
+
+    def wait_until(ready):
+        while not ready():
+            assert started.poll() is None, (home / "log").read_text()
+            time.sleep(0.2)
+
+    try:
+        yield wait_until
+    finally:
+        running = [*started.children(recursive=True), started] if started.poll() is None else []
+        for process in running:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        started.wait()
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    """That of a head with two cores and no GPU."""
+    home = tmp_path_factory.mktemp("ray-home")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as short_path:
@@ -41,24 +71,10 @@ def address(tmp_path_factory):
         patch.setenv("RAY_worker_niceness", "0")  # or a busy machine starves the workers
         patch.setenv("RAY_AUTH_MODE", "token")
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
-        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"]
-        command += [f"--port={port}", "--node-ip-address=127.0.0.1", "--num-cpus=2"]
-        command += ["--include-dashboard=false", "--disable-usage-stats", "--no-monitor"]
-        command += [f"--temp-dir={short_path}", "--object-store-memory=200000000"]
-        own = {"HOME": str(home), "CONTINUAL_RE_CACHE": str(home / "cache")}
-        with open(home / "log", "w") as log:
-            head = psutil.Popen(command, env=os.environ | own, stdout=log, stderr=subprocess.STDOUT)
-        try:
-            while not (Path(short_path) / "ray_current_cluster").exists():
-                assert head.poll() is None, (home / "log").read_text()
-                time.sleep(0.2)
+        options = ["--head", f"--port={port}", "--num-cpus=2", "--num-gpus=0", "--no-monitor"]
+        with node(home, *options, "--include-dashboard=false", f"--temp-dir={short_path}") as wait:
+            wait((Path(short_path) / "ray_current_cluster").exists)
             yield f"127.0.0.1:{port}"
-            assert list(home.glob("cache/features/*.safetensors"))
-        finally:
-            for process in [*head.children(recursive=True), head] if head.poll() is None else []:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            head.wait()
 
 
 def test_a_search_on_ray_survives_a_killed_worker_and_equals_one_on_this_machine(
@@ -93,6 +109,7 @@ def test_a_search_on_ray_survives_a_killed_worker_and_equals_one_on_this_machine
     monkeypatch.setattr(search.Bar, "_on_step", kill_a_worker)
     assert scores("there", "--ray", address) == expected
     assert killed
+    assert list(tmp_path.parent.glob("ray-home*/cache/features/*.safetensors"))
     assert len(set(expected[0])) > 1
 
 
@@ -119,19 +136,68 @@ def test_a_job_outlives_its_worker_and_has_this_commands_precision(address, tmp_
         assert dict(connection.each(work, {"job": tmp_path / "tried"}, 1)) == {"job": "float32"}
 
 
+def test_a_gpu_node_beside_a_head_without_one_takes_the_workers(address, tmp_path):
+    """The node declares a GPU that it lacks, and kills every worker for its memory."""
+    with (
+        pytest.raises(SettingError, match="cluster has no GPU"),
+        cluster.connected(address, "cuda"),
+    ):
+        pass
+    options = [f"--address={address}", "--num-cpus=1", "--num-gpus=1"]
+    tight = {"RAY_memory_usage_threshold": "0", "RAY_min_memory_free_bytes": "-1"}
+    with cluster.connected(address, "cpu") as first, node(tmp_path, *options, **tight) as wait:
+        wait(lambda: "GPU" in first.ray.cluster_resources())
+        share = cluster.Cluster(first.ray, "cuda").share(2, threads=4)
+        assert share == {"num_cpus": 0.5, "num_gpus": 0.5}
+        from continual_re.agents.ray_envs import RayVecEnv
+
+        with pytest.raises(TrainingError, match="died 3 times"):
+            RayVecEnv(partial(time.sleep, 60), 1, **share)
+
+
+def declared(device, *machines):
+    nodes = [{"Alive": True, "Resources": {"CPU": cpus, "GPU": gpus}} for cpus, gpus in machines]
+    nodes.append({"Alive": False, "Resources": {"CPU": 64, "GPU": 8}})
+    return cluster.Cluster(SimpleNamespace(nodes=lambda: nodes, put=lambda entry: entry), device)
+
+
 @pytest.mark.parametrize(
-    "totals, workers, expected",
+    "machines, workers, cores, gpus",
     [
-        ({"CPU": 16, "GPU": 4}, 2, {"num_cpus": 4, "num_gpus": 1}),
-        ({"CPU": 16, "GPU": 2}, 5, {"num_cpus": 3, "num_gpus": 0.333}),
-        ({"CPU": 2}, 3, {"num_cpus": 0.5, "num_gpus": 0}),
+        ([(16, 4)], 2, 4, 1),
+        ([(16, 2)], 5, 3, 0.333),
+        ([(2, 0)], 3, 0.5, 0),
+        ([(7, 0), (3, 0), (2, 0)], 3, 3, 0),
+        ([(64, 0), (4, 2)], 2, 2, 1),
+        ([(32, 1), (2, 3)], 4, 0.333, 1),
+        ([(8, 0), (0, 1)], 1, 0, 1),
     ],
 )
-def test_workers_get_shares_with_which_all_of_them_fit(totals, workers, expected):
-    class Ray:
-        cluster_resources = staticmethod(lambda: totals)
+def test_workers_get_shares_with_which_all_of_them_fit(machines, workers, cores, gpus):
+    share = declared("auto", *machines).share(workers, threads=4)
+    assert share == {"num_cpus": cores, "num_gpus": gpus}
 
-    assert cluster.Cluster(Ray, "auto").share(workers, threads=4) == expected
+
+@pytest.mark.skipif(torch.cuda.device_count() > 0, reason="this machine has a GPU")
+@pytest.mark.parametrize("device, gpus, shipped", [("auto", 0, 1), ("auto", 1, 0), ("cpu", 1, 1)])
+def test_features_go_only_to_workers_that_can_use_them(tmp_path, device, gpus, shipped):
+    cache = FeatureCache(tmp_path)
+    cache.fetch("00", lambda: {"x": torch.ones(3)})
+    assert len(declared(device, (2, gpus)).ship(cache).shipped) == shipped
+
+
+def test_a_head_without_a_gpu_trains_with_workers_on_cuda(tiny, task_files, tmp_path, monkeypatch):
+    def on_a_pretend_worker(make, count, **share):
+        asked.append((make.args[1]["device"], share["num_gpus"]))
+        make.args[1]["device"] = "cpu"
+        return make()
+
+    asked = []
+    monkeypatch.setattr(train, "connected", lambda _, device: nullcontext(declared(device, (2, 1))))
+    monkeypatch.setattr("continual_re.agents.ray_envs.RayVecEnv", on_a_pretend_worker)
+    command = ["train", "--encoder", tiny, *FAST_OPTIONS, "--episodes", "1", "--device", "cuda"]
+    assert main([*command, "--data", *task_files, "--ray", "auto", "--out", str(tmp_path)]) == 0
+    assert asked == [("cuda", 1)]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,14 +10,15 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from synthetic import FAST_OPTIONS, PAPER_OPTIONS, rows, write_rows
+from synthetic import FAST_OPTIONS, PAPER_OPTIONS, VERBS, rows, write_rows
 
 from continual_re.agents import passes
 from continual_re.envs import Scenario
 from continual_re.scripts.cli import main
 from continual_re.scripts.train import command as train_module
-from continual_re.scripts.train import search
-from continual_re.task_nets import RelationExtractor
+from continual_re.scripts.train import run_files, search
+from continual_re.task_nets import RelationExtractor, undo
+from continual_re.task_nets.models import folder as model_folder
 
 SCORES = ("policy", "policies", "episode_rewards", "model_id")
 
@@ -116,7 +118,164 @@ def test_a_run_never_replaces_a_model_that_has_since_learned_more(command, tmp_p
     assert main(command("--episodes", "2", "--resume")) == 1
     assert main(command("--episodes", "2", "--overwrite")) == 1
     assert capsys.readouterr().err.count("has changed since the run built it") == 2
+    undo(tmp_path / "run/model")
+    assert main(command("--episodes", "2", "--overwrite")) == 1
+    undo(tmp_path / "run/model")
     assert RelationExtractor.load(tmp_path / "run/model").relations[-1] == "led"
+    (tmp_path / "run/model").rename(tmp_path / "run/taught")
+    (tmp_path / "run/agent.zip").write_bytes(b"trained further")
+    assert main(command("--algo", "fuse", "--overwrite")) == 1
+    assert "agent.zip has changed" in capsys.readouterr().err
+
+
+@pytest.fixture(scope="module")
+def finished(tiny, task_files, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    source = ["--data", *task_files, "--encoder", tiny, "--device", "cpu", *FAST_OPTIONS]
+    assert main(["train", *source, "--algo", "a2c", "--episodes", "2", "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    """A finished run of two episodes."""
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+def contents(folder):
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def test_a_successor_deletes_the_earlier_runs_files_and_none_of_the_users(command, run, model):
+    earlier = contents(run)
+    for name in ("", "model", "tensorboard", "tensorboard/mine", "passes/a", ".successor"):
+        (run / name).mkdir(parents=True, exist_ok=True)
+        (run / name / "notes.txt").write_text(name)
+    model.save(run / "passes/mine")
+    users = contents(run).items() - earlier.items()
+    assert main(command("--algo", "fuse", "--overwrite")) == 0
+    assert users <= contents(run).items()
+    assert contents(run).keys() & earlier.keys() == {"run.json", "results.json", "model/model.json"}
+    assert len(RelationExtractor.load(run / "model").relations) == 6
+
+
+@pytest.mark.parametrize(
+    "again", [("--algo", "fuse", "--overwrite"), ("--episodes", "3", "--resume")]
+)
+def test_a_run_stays_whole_until_its_successor_is(command, run, results, monkeypatch, again):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    earlier = contents(run)
+    with monkeypatch.context() as patch:
+        patch.setattr(train_module, "plot_curve", interrupt)  # the new model is saved by then
+        assert main(command(*again)) == 130
+    assert earlier.items() <= contents(run).items()
+    assert main(command("--resume")) == 0
+    assert len(results()["episode_rewards"]) == (3 if "--resume" in again else 0)
+    assert len(list(run.glob("tensorboard/*"))) >= 1 + ("--resume" in again)
+    assert not (run / ".successor").exists()
+
+
+def test_a_model_taught_during_a_run_is_kept_and_so_is_the_run(
+    command, run, results, monkeypatch, capsys
+):
+    def teach(*_):
+        model = RelationExtractor.load(run / "model", "cpu")
+        model.forget("met")
+        model.save(run / "model")
+
+    monkeypatch.setattr(train_module, "plot_curve", teach)
+    assert main(command("--algo", "fuse", "--overwrite")) == 1
+    assert "--resume then puts the finished run in its place" in capsys.readouterr().err
+    assert len(RelationExtractor.load((run / "model").rename(run / "taught")).relations) == 5
+    assert main(command("--resume")) == 0
+    assert results()["policy"] == "fuse"
+    assert len(RelationExtractor.load(run / "model").relations) == 6
+
+
+def test_a_kill_at_any_step_of_the_replacement_is_made_good(command, run, tmp_path, monkeypatch):
+    install, states = run_files.install, []
+
+    def copied_before(change):
+        def changed(path, *arguments, **options):
+            states.append(shutil.copytree(run, tmp_path / f"killed-{len(states)}"))
+            return change(path, *arguments, **options)
+
+        return changed
+
+    def watched(folder):
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", copied_before(Path.replace))
+            patch.setattr(Path, "unlink", copied_before(Path.unlink))
+            install(folder)
+
+    monkeypatch.setattr(run_files, "install", watched)
+    assert main(command("--algo", "fuse", "--overwrite")) == 0
+    assert len(states) > 10
+    for state in states:
+        assert model_folder.read(state / "model").tensors
+        if (state / ".successor/results.json").exists():
+            install(state)
+        assert {k: v for k, v in contents(state).items() if ".successor" not in k} == contents(run)
+
+
+@pytest.mark.parametrize(
+    "conflict, message",
+    [
+        ("--algo a3c", "algo=a2c"),
+        ("--n-envs=1", "n_envs=2"),
+        ("--n_envs 1", "n_envs=2"),
+        ("--cost_weight=0", "cost_weight=0.5"),
+        ("--budget None", "budget=0.5"),
+        ("--run 0", "run=1"),
+        ("--set", "set="),
+        ("--episodes 1", "played 2 episodes"),
+    ],
+)
+def test_resume_refuses_a_conflicting_option_even_at_its_default(run, capsys, conflict, message):
+    stored = json.loads((run / "run.json").read_text())
+    stored["settings"] |= {"n_envs": 2, "cost_weight": 0.5, "budget": 0.5, "run": 1}
+    (run / "run.json").write_text(json.dumps(stored))
+    assert main(["train", "--resume", "--out", str(run), *conflict.split()]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_run_from_before_the_newer_options_resumes(run, results):
+    stored, earlier = json.loads((run / "run.json").read_text()), results()
+    for name in ("negative", "encoding", "columns"):
+        del stored["settings"][name]
+    del earlier["checksums"]
+    (run / "run.json").write_text(json.dumps(stored))
+    (run / "results.json").write_text(json.dumps(earlier))
+    assert main(["train", "--resume", "--out", str(run), "--seed", "0", "--device", "cpu"]) == 0
+    assert scores(results()) == scores(earlier)
+
+
+def test_data_files_take_an_encoding_columns_and_a_negative_class(tiny, tmp_path, capsys):
+    labels = dict(zip(VERBS, ["a", "b", "c", "d", "später"], strict=False))
+    lines = [f"{e.text},{e.head_text},{e.tail_text},{labels[e.relation]}" for e in rows(labels, 14)]
+    (tmp_path / "rows.csv").write_text("\n".join(["Satz,head,tail,Art", *lines]), "cp850")
+    reading = ["--encoding", "cp850", "--columns", "text=Satz", "relation=Art"]
+    rest = [
+        "--negative",
+        "SPÄTER",
+        "--algo",
+        "reload",
+        "--encoder",
+        tiny,
+        "--out",
+        str(tmp_path / "r"),
+    ]
+    assert main(["train", *reading, *rest]) == 1
+    assert "is about --data files" in capsys.readouterr().err
+    assert (
+        main(["train", "--data", str(tmp_path / "rows.csv"), *reading, *rest, *FAST_OPTIONS]) == 0
+    )
+    model = RelationExtractor.load(tmp_path / "r/model")
+    assert set(model.relations) == set(labels.values())
+    assert model.negative_class == "später"
 
 
 def test_runs_without_out_get_folders_of_their_own(tiny, tmp_path, monkeypatch):

@@ -112,9 +112,7 @@ class PretendDevice(TorchFunctionMode):
             gpu = on_gpu(args[0])
             index = args[1] if isinstance(args[1], tuple) else args[1:2]
             if not gpu and any(map(on_gpu, _tensors(index))):
-                raise RuntimeError(
-                    "Indices into the host's tensors must be on the same device."
-                )
+                raise RuntimeError("Indices into the host's tensors must be on the same device.")
             scattered = any(isinstance(each, list | Tensor) for each in index)
             mixed = scattered and any(v.dim() and on_gpu(v) != gpu for v in _tensors(args[2:]))
         elif mixed:  # the host's scalars are welcome, unless written to
