@@ -44,7 +44,7 @@ class Example:
             object.__setattr__(self, "head", checked_span(self.text, self.head, "head"))
             object.__setattr__(self, "tail", checked_span(self.text, self.tail, "tail"))
             if self.relation is not None:
-                _check_string(self.relation, "relation")
+                check_string(self.relation, "relation")
         except DataError as error:
             raise DataError(f"{self.origin}: {error}" if self.origin else str(error)) from None
 
@@ -55,6 +55,19 @@ class Example:
     @property
     def tail_text(self) -> str:
         return self.text[self.tail[0] : self.tail[1]]
+
+
+@dataclass(frozen=True, slots=True)
+class BadRow:
+    """A row or a document that cannot be used, in a stream that goes on without it.
+
+    Attributes:
+        fields: what could be read of it, JSON-serialisable and maybe empty.
+        error: where it came from, and what is wrong with it.
+    """
+
+    fields: Mapping[str, Any]
+    error: str
 
 
 def fingerprint(examples: Iterable[Example]) -> str:
@@ -73,7 +86,7 @@ def check_text(text: object) -> None:
             f"the text has {len(text):,} characters and the limit is {MAX_TEXT_CHARACTERS:,}; "
             "split it into passages"
         )
-    _check_string(text, "text")
+    check_string(text, "text")
 
 
 def checked_span(text: str, span: Any, role: str) -> Span:
@@ -93,7 +106,8 @@ def checked_span(text: str, span: Any, role: str) -> Span:
     return start, end
 
 
-def _check_string(value: object, role: str) -> None:
+def check_string(value: object, role: str) -> None:
+    """Refuse what is not a string, is blank, or cannot be written to a file."""
     if not isinstance(value, str):
         raise DataError(f"the {role} must be a string, not {reprlib.repr(value)}")
     if not value or value.isspace():

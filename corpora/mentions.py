@@ -6,12 +6,26 @@ import itertools
 import re
 import reprlib
 import unicodedata
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from .errors import DataError
-from .example import Example, Span, check_text, checked_span
+from .example import Span, checked_span
+from .values import as_name, as_span, first_of
 
-MAX_MENTIONS = 100
+# Word processors swap these as one types, so a name and its text often differ in them.
+_LOOKALIKES = ("'’‘ʼ`´", '"“”„', "-‐‑‒–—−")
+_ALIKE = {character: group for group in _LOOKALIKES for character in group}
+_PLAINEST = str.maketrans({character: group[0] for character, group in _ALIKE.items()})
+
+# How much the character at a position counts for, in the other ways that programs count.
+_COUNTS: dict[str, Callable[[str, int], int]] = {
+    "count UTF-16 units": lambda text, at: 1 + (text[at] > "\uffff"),
+    "count a line end as one character": lambda text, at: not text.startswith("\r\n", at),
+    "count a line end as two characters": lambda text, at: 1 + (text[at] == "\n"),
+    "count bytes": lambda text, at: len(text[at].encode()),
+}
 
 # No space marks the end of a word in these scripts. Korean has spaces, but glues particles on.
 _UNSPACED_SCRIPTS = (
@@ -29,46 +43,48 @@ _UNSPACED_SCRIPTS = (
 )
 
 
-def mention_pairs(text: str, mentions: Sequence[str | Sequence[int]]) -> list[Example]:
-    """An unlabelled example for every ordered pair of distinct ``mentions``, head first.
-
-    A mention is a string or ``[start, end]``. One given twice counts once. At most
-    ``MAX_MENTIONS`` are taken, since the pairs grow with the square of their number.
-    """
-    if isinstance(mentions, str):
-        raise DataError("the mentions must be a list, not one string")
-    if len(mentions) > MAX_MENTIONS:
-        raise DataError(
-            f"there are {len(mentions)} mentions and the limit is {MAX_MENTIONS}; "
-            "split the text into passages"
-        )
-    check_text(text)
-    places = dict.fromkeys(
-        tuple(occurrences(text, mention, "mention"))
-        if isinstance(mention, str)
-        else (checked_span(text, mention, "mention"),)
-        for mention in mentions
-    )
-    return [Example(text, *closest_pair(*pair)) for pair in itertools.permutations(places, 2)]
+def places(text: str, mention: Any, role: str) -> list[Span]:
+    """Where in ``text`` a mention may be: a name, offsets, or an object with either or both."""
+    name, offsets = (None, mention) if isinstance(mention, list) else (mention, None)
+    if isinstance(mention, dict):
+        name, offsets = first_of(mention, "name", "text"), mention.get("pos")
+        if offsets is None and (start := first_of(mention, "start")) is not None:
+            offsets = [start, first_of(mention, "end")]
+            if name is not None and offsets[1] is None:
+                start, _ = as_span([start, start], role)
+                offsets = [start, start + len(as_name(name, role))]
+        if name is None and offsets is None:
+            raise DataError(f"the {role} has neither a 'name' nor a 'start' and an 'end'")
+    if offsets is None:
+        return occurrences(text, as_name(name, role), role)
+    if name is None:
+        return [_whole_words(text, as_span(offsets, role), role)]
+    return [reconcile(text, as_name(name, role), as_span(offsets, role), role)]
 
 
 def occurrences(text: str, name: str, role: str) -> list[Span]:
-    """Every place where ``name`` stands as whole words, in order. There is at least one."""
+    """Every place where ``name`` stands as whole words, in order. There is at least one.
+
+    Failing that, the one place that differs from it only in letter case, quotes or dashes.
+    """
     if not name.strip():
         raise DataError(f"the {role} is blank")
     forms = {name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
-    pattern = "|".join(r"\s+".join(map(re.escape, form.split())) for form in sorted(forms))
-    # The lookahead lets matches overlap, so that a rejected one cannot hide a good one.
-    found = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text)]
-    whole = [span for span in found if not any(splits_word(text, edge) for edge in span)]
-    if whole:
-        return whole
-    if found:
-        cause = "is in the text only as part of a longer word; give its offsets if that is meant"
-    elif re.search(pattern, text, re.IGNORECASE):
-        cause = "is in the text only in another letter case"
-    else:
-        cause = "is not in the text"
+    cause = "is not in the text"
+    for spell, flags in ((re.escape, re.NOFLAG), (_loosely, re.IGNORECASE)):
+        pattern = "|".join(r"\s+".join(map(spell, form.split())) for form in sorted(forms))
+        # The lookahead lets matches overlap, so that a rejected one cannot hide a good one.
+        found = [match.span(1) for match in re.finditer(f"(?=({pattern}))", text, flags)]
+        whole = [span for span in found if not _cuts_word(text, span)]
+        if len(whole) == 1 or (whole and not flags):
+            return whole
+        if whole:
+            cause = (
+                f"is in the text only in another letter case or punctuation, {len(whole)} times; "
+                "spell it as the text does, or give its offsets"
+            )
+        elif found:
+            cause = "is in the text only as part of a longer word; give its offsets if it is meant"
     raise DataError(f"the {role} {reprlib.repr(name)} {cause}")
 
 
@@ -90,7 +106,7 @@ def closest_pair(heads: Sequence[Span], tails: Sequence[Span]) -> tuple[Span, Sp
 
 def reconcile(text: str, name: str, span: Span, role: str) -> Span:
     """Where ``name`` is, given offsets that may have been counted in another way."""
-    for start, end in _readings(text, span):
+    for _, (start, end) in _readings(text, span):
         if 0 <= start < end <= len(text) and same_name(text[start:end], name):
             return trimmed(text, (start, end))
     found = occurrences(text, name, role)
@@ -103,7 +119,7 @@ def reconcile(text: str, name: str, span: Span, role: str) -> Span:
 
 
 def same_name(one: str, other: str) -> bool:
-    """Equality up to spacing and letter case, which corpora often change in a name."""
+    """Equality up to spacing, letter case, quotes and dashes, which corpora often change in a name."""
     return one == other or _squeezed(one) == _squeezed(other)
 
 
@@ -115,6 +131,27 @@ def trimmed(text: str, span: Span) -> Span:
         return span
     start += len(covered) - len(covered.lstrip())
     return start, start + len(core)
+
+
+def stripped(text: str, span: Span, role: str) -> Span:
+    """``span``, checked and without the whitespace at its edges."""
+    return trimmed(text, checked_span(text, span, role))
+
+
+def token_starts(tokens: Sequence[str]) -> list[int]:
+    """Where each token begins when single spaces join them, and where one more would."""
+    return list(itertools.accumulate((len(token) + 1 for token in tokens), initial=0))
+
+
+def token_span(starts: Sequence[int], tokens: Span, role: str) -> Span:
+    """A range of tokens, end exclusive, in characters. ``starts`` is from ``token_starts``."""
+    first, stop = tokens
+    if not 0 <= first < stop < len(starts):
+        raise DataError(
+            f"the {role} runs from token {first} to token {stop - 1}, "
+            f"which is empty or outside the row's {len(starts) - 1} tokens"
+        )
+    return starts[first], starts[stop] - 1
 
 
 def splits_word(text: str, position: int) -> bool:
@@ -130,19 +167,57 @@ def _joins(character: str) -> bool:
     return in_word and not unicodedata.name(character, "").startswith(excluded)
 
 
+def _cuts_word(text: str, span: Span) -> bool:
+    return splits_word(text, span[0]) or splits_word(text, span[1])
+
+
+def _whole_words(text: str, span: Span, role: str) -> Span:
+    """Offsets that no name confirms. If they cut a word, they were counted in another way."""
+    start, end = stripped(text, span, role)
+    if not _cuts_word(text, (start, end)):
+        return start, end
+    causes = [
+        cause
+        for cause, (first, stop) in _readings(text, span)
+        if 0 <= first < stop <= len(text)
+        and trimmed(text, (first, stop)) == (first, stop)
+        and not _cuts_word(text, (first, stop))
+    ][:1]
+    if span[1] <= len(re.findall(r"\w+|\S", text)):
+        causes.append("count tokens")
+    raise DataError(
+        f"the {role} {list(span)} is {reprlib.repr(text[start:end])}, which cuts a word"
+        + (f", so the offsets probably {', or '.join(causes)}" if causes else "")
+        + ". Count characters from 0 with the end exclusive, or give the name beside the offsets"
+    )
+
+
+def _loosely(word: str) -> str:
+    return "".join(f"[{_ALIKE[c]}]" if c in _ALIKE else re.escape(c) for c in word)
+
+
 def _squeezed(name: str) -> str:
-    return "".join(unicodedata.normalize("NFC", name).casefold().split())
+    return "".join(unicodedata.normalize("NFC", name).casefold().translate(_PLAINEST).split())
 
 
-def _readings(text: str, span: Span) -> Iterator[Span]:
-    """``span`` in characters, in UTF-16 units and in bytes; end exclusive, then inclusive."""
-    for start, end in (span, (span[0], span[1] + 1)):
-        yield start, end
-        for encoding, width in (("utf-16-le", 2), ("utf-8", 1)):
-            units = text.encode(encoding)
-            if start >= 0 and 0 <= end * width <= len(units):
-                before, through = units[: start * width], units[: end * width]
-                yield (
-                    len(before.decode(encoding, "ignore")),
-                    len(through.decode(encoding, "ignore")),
-                )
+def _readings(text: str, span: Span) -> Iterator[tuple[str, Span]]:
+    """``span`` as it is, and then as each other way of counting would have meant it."""
+    start, end = span
+    yield "count characters", span
+    for stop, ends in ((end, ""), (end + 1, " and include the end")):
+        for cause in _COUNTS:
+            counted = _counted(text, cause)
+            if start >= 0 and counted[-1] != len(text) and stop <= counted[-1]:
+                first, last = bisect.bisect_left(counted, start), bisect.bisect_left(counted, stop)
+                yield cause + ends, (first, last)
+        if not ends:
+            yield "include the end", (start, end + 1)
+    yield "count from 1", (start - 1, end - 1)
+    yield "count from 1 and include the end", (start - 1, end)
+
+
+# Kept for the last text, so that a long document is counted once and not for each entity.
+@functools.lru_cache(maxsize=len(_COUNTS))
+def _counted(text: str, way: str) -> Sequence[int]:
+    widths = map(_COUNTS[way], itertools.repeat(text), range(len(text)))
+    return array("I", itertools.accumulate(widths, initial=0))

@@ -1,77 +1,85 @@
-"""Reading a file of examples, whatever its layout."""
+"""The rows of a file, whatever holds them."""
 
 import os
-from collections.abc import Iterator
-from typing import TextIO
+from collections import Counter
 
+from ..documents.document import Document
 from ..errors import DataError
-from ..example import Example
+from ..values import optional_name
+from .binary_rows import binary_container, read_parquet, read_xlsx
+from .brat import is_brat, read_brat
+from .columns import Columns
 from .csv_rows import read_csv
-from .json_rows import Record, json_container, read_json_document, read_json_lines
-from .layouts import LAYOUTS
-from .rows import row_example
+from .document_layouts import DOCUMENT_LAYOUTS
+from .json_rows import json_container, read_json_document, read_json_lines
+from .opening import Text, open_bytes, shown_name
+from .records import Record, Records
 from .semeval_rows import is_semeval, read_semeval
 
 FilePath = str | os.PathLike[str]
 
-_CONTAINERS = ("jsonl", "json", "csv", "semeval")
-FORMATS = (*_CONTAINERS, "fewrel", "tacred", "tacred-hf", "opennre", "markers")
+_CONTAINERS = ("jsonl", "json", "csv", "semeval", "text")
+_ROW_LAYOUTS = ("fewrel", "tacred", "tacred-hf", "opennre", "markers")
+FORMATS = (*_CONTAINERS[:4], *_ROW_LAYOUTS, *DOCUMENT_LAYOUTS, "brat")
+DOCUMENT_FORMATS = ("text", *_CONTAINERS[:3], *DOCUMENT_LAYOUTS, "brat")
 
-# Enough to hold a first row with the longest text, even if every character is escaped.
-_START_CHARACTERS = 2**21
+# Any content could be a plain text, so among documents the file's name has a say.
+_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
 
 
-def read_examples(
-    path: FilePath, *, format: str | None = None, labelled: bool = True
-) -> Iterator[Example]:
-    """Stream the examples of a UTF-8 file. Memory does not grow with its size.
+def file_records(
+    path: str,
+    format: str | None,
+    encoding: str | None,
+    columns: Columns,
+    skipped: Counter[str],
+    *,
+    pairs: bool,
+) -> Records:
+    """Stream the rows of a file, a brat folder or ``-``. Only a fault of the whole file raises.
 
     Args:
-        format: one of ``FORMATS``. By default the content decides.
-        labelled: whether a row without a relation, or a file without rows, is an error.
-
-    Raises:
-        DataError: naming the file, the row and the cause, when iteration reaches it.
+        pairs: whether the rows are to become examples. If not, a plain text is one document.
     """
-    if format is not None and format not in FORMATS:
-        raise DataError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    return _examples(os.fspath(path), format, labelled)
+    if format == "brat" or (format is None and path != "-" and is_brat(path)):
+        yield from read_brat(path, encoding, skipped)
+        return
+    name = shown_name(path)
+    with open_bytes(path) as file:
+        match binary_container(file, name):
+            case "xlsx":
+                yield from read_xlsx(file, name, columns, pairs)
+            case "parquet":
+                yield from read_parquet(file, name, columns)
+            case _:
+                yield from _text_records(Text(file, name, encoding), path, format, columns, pairs)
 
 
-def _examples(path: str, format: str | None, labelled: bool) -> Iterator[Example]:
-    layout = format if format in LAYOUTS else None
-    empty = True
-    try:
-        with open(path, encoding="utf-8-sig", newline="") as file:
-            for place, row, group in _records(file, format):
-                empty = False
-                origin = f"{path}, {place}"
-                yield row_example(row, origin, labelled=labelled, layout=layout, group=group)
-    except UnicodeDecodeError:
-        raise DataError(
-            f"{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
-        ) from None
-    except OSError as error:
-        raise DataError(f"cannot read {path}: {error.strerror}") from None
-    if empty and labelled:
-        raise DataError(f"{path} has no rows")
+def check_format(format: str | None, choices: tuple[str, ...]) -> None:
+    """Refuse a format that is not one of ``choices``."""
+    if format is not None and format not in choices:
+        raise DataError(f"unknown format {format!r}; choose from {', '.join(choices)}")
 
 
-def _records(file: TextIO, format: str | None) -> Iterator[Record]:
-    if not file.seekable():
-        raise DataError(f"cannot read {file.name}: it is a pipe; save the rows to a file first")
-    start = file.read(_START_CHARACTERS)
-    file.seek(0)
-    if not start.strip() and len(start) < _START_CHARACTERS:
+def _text_records(
+    text: Text, path: str, format: str | None, columns: Columns, pairs: bool
+) -> Records:
+    container = format if format in _CONTAINERS else json_container(text, columns)
+    if container is None and pairs:
+        container = "semeval" if is_semeval(text.opening(1)) else "csv"
+    elif container is None:
+        suffix = os.path.splitext(path.lower().removesuffix(".gz"))[1]
+        container = _SUFFIXES.get(suffix, "jsonl" if format else "text")
+    if container == "text":
+        return iter([Record(text.name, Document(text.whole(), id=optional_name(path)))])
+    if text.is_blank():
         return iter(())
-    match format if format in _CONTAINERS else json_container(start):
+    match container:
         case "jsonl":
-            return read_json_lines(file)
+            return read_json_lines(text)
         case "json":
-            return read_json_document(file, start)
+            return read_json_document(text, columns)
         case "semeval":
-            return read_semeval(file)
-        case None if is_semeval(start):
-            return read_semeval(file)
+            return read_semeval(text)
         case _:
-            return read_csv(file)
+            return read_csv(text, columns, pairs)

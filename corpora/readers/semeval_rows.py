@@ -1,11 +1,10 @@
 """Streaming the rows of SemEval-2010 Task 8 (Hendrickx et al., 2010)."""
 
 import re
-from collections.abc import Iterator
-from typing import TextIO
 
-from ..errors import DataError
-from .json_rows import Record
+from ..example import BadRow
+from .opening import Text
+from .records import Record, Records
 
 # Not read as CSV, because quotes inside a sentence are not escaped.
 _SENTENCE = re.compile(r'(\d+)\s+"(.*)"')
@@ -16,22 +15,24 @@ def is_semeval(start: str) -> bool:
     return re.match(r'\s*\d+[ \t]+"[^\r\n]*<e[12]>', start) is not None
 
 
-def read_semeval(file: TextIO) -> Iterator[Record]:
+def read_semeval(text: Text) -> Records:
     """A numbered sentence, then its relation and a comment, both of which the test file lacks."""
-    place, row = "", {}
-    for number, line in enumerate(map(str.strip, file), 1):
+    origin, row, after_bad = "", {}, False
+    for number, line in enumerate(map(str.strip, text.lines()), 1):
         if not line or line.startswith("Comment"):
             continue
-        if sentence := _SENTENCE.fullmatch(line):
+        is_label = not re.match(r"\d+\s|.*</?e[12]>", line)
+        if is_label and (row or after_bad):
             if row:
-                yield Record(place, row)
-            place, row = f"line {number}", {"id": sentence[1], "text": sentence[2]}
-        elif row and "relation" not in row and not re.match(r"\d+\s|.*</?e[12]>", line):
-            row["relation"] = line
-        else:
-            raise DataError(
-                f"{file.name}, line {number}: expected a number and a sentence in quotes, "
-                f"not {line[:60]!r}"
-            )
+                yield Record(origin, row | {"relation": line})
+            row, after_bad = {}, False
+            continue
+        if row:
+            yield Record(origin, row)
+        origin, sentence = f"{text.name}, line {number}", _SENTENCE.fullmatch(line)
+        row, after_bad = {"id": sentence[1], "text": sentence[2]} if sentence else {}, not sentence
+        if after_bad:
+            expected = "expected a number and a sentence in quotes"
+            yield BadRow({}, f"{origin}: {expected}, not {line[:60]!r}")
     if row:
-        yield Record(place, row)
+        yield Record(origin, row)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import DataError
 from ..example import Example
-from ..readers.files import read_examples
+from ..sources import read_examples
 from .stream import Splits, Stream, by_relation, shuffled, task_of
 
 _SENTENCES = Path(__file__).parents[1] / "demo" / "sentences.jsonl"

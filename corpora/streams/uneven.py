@@ -46,7 +46,7 @@ class UnevenStreams:
 
         tasks = tuple(task_of(cut(name, rows) for name in names) for names, rows in plan)
         name = f"{self.source.name}, {side} stream {number}"
-        return Stream(name, tasks, self.source.validation_from_train)
+        return Stream(name, tasks, self.source.validation_from_train, self.source.negative)
 
     def _plan(self, chance: random.Random) -> list[tuple[list[str], int]]:
         """Each task's relations, and its training rows for each."""

@@ -1,14 +1,17 @@
 """The user's own files as a stream of tasks."""
 
+import functools
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import DataError
 from ..example import Example
 from ..holdout import hold_out
 from ..labels import Labels
-from ..readers.files import FilePath, read_examples
+from ..readers.files import FilePath
+from ..sources import read_examples
 from .stream import Splits, Stream, Task, by_relation, deal_tasks, task_of
 
 _MAX_TASKS = 10
@@ -23,19 +26,26 @@ def load_files(
     format: str | None = None,
     *,
     negative: str | None = None,
+    encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    skipped: Counter[str] | None = None,
 ) -> Stream:
     """Several files as one task each, or one file's relations dealt into up to ten tasks.
 
     Duplicate rows count once. About 15% of each relation is test and 15% validation, where it
     has enough rows, and a sentence is in one split only. ``run`` orders the relations of a single
     file; ``split`` chooses the held-out sentences. Spellings of a label are one relation, and
-    ``negative`` declares a name for the negative class beside the usual ones.
+    ``negative`` declares a name for the negative class beside the usual ones. The other options
+    are those of ``read_examples``.
     """
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise DataError("no data files were given")
     labels = Labels(negative=negative)
-    batches = _distinct_rows(labels.unified(read_examples(file, format=format)) for file in files)
+    read = functools.partial(
+        read_examples, format=format, encoding=encoding, columns=columns, skipped=skipped
+    )
+    batches = _distinct_rows(labels.unified(read(file)) for file in files)
     if negative is not None:
         names = {row.relation: None for batch in batches for row in batch}
         if (negative := labels.name(negative)) not in names:

@@ -1,0 +1,1 @@
+"""Documents: their entities, their sentences, the pairs in them, and triples."""
