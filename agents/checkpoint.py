@@ -8,8 +8,11 @@ import zipfile
 from pathlib import Path
 
 import gymnasium
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_normalize
 
@@ -20,10 +23,14 @@ from .policy import AutoregressiveLstmPolicy
 from .presets import ALGORITHMS, name_of, suited
 
 AGENT_FILE = "agent.zip"
-# SB3's own files do not name their algorithm. The first of these attributes that one has tells it.
-MARKS = {
-    "compare_steps": "a3c",
-    "_last_lstm_states": "recurrent-ppo",
+# SB3's own files do not name their algorithm. Their policy tells it, or else the first of these
+# attributes that they have.
+POLICIES = {
+    AutoregressiveLstmPolicy: "a3c",
+    RecurrentActorCriticPolicy: "recurrent-ppo",
+    MaskableActorCriticPolicy: "maskable-ppo",
+}
+ATTRIBUTES = {
     "cg_max_steps": "trpo",
     "clip_range": "ppo",
     "vf_coef": "a2c",
@@ -68,15 +75,13 @@ def _algorithm_in(path: Path) -> str:
     try:
         with zipfile.ZipFile(path) as archive:
             data = json.loads(archive.read("data"))
-        policy = data["policy_class"].get("__module__", "")
+        policy = json_to_data(json.dumps({"policy": data["policy_class"]}))["policy"]
     except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
         raise ModelError(f"{path} is missing, damaged or not a saved agent.") from error
-    marked = next((name for mark, name in MARKS.items() if mark in data), "unknown")
-    if policy == AutoregressiveLstmPolicy.__module__:  # older A3C files lack its mark
-        marked = "a3c"
-    elif "maskable" in (data.get("rollout_buffer_class") or {}).get("__module__", ""):
-        marked = "maskable-ppo"
-    name = data.get("algorithm", marked)
+    names = ["a3c"] * ("compare_steps" in data)  # it takes any recurrent policy
+    names += [name for kind, name in POLICIES.items() if issubclass(policy, kind)]
+    names += [name for attribute, name in ATTRIBUTES.items() if attribute in data]
+    name = data.get("algorithm") or next(iter(names), "unknown")
     if name not in ALGORITHMS:
         raise ModelError(
             f"The algorithm in {path} ({name}) is none of {', '.join(ALGORITHMS)}. "

@@ -36,7 +36,7 @@ def column_names(assignments: Sequence[str]) -> dict[str, str]:
     """The NAME=COLUMN pairs of --columns."""
     if bare := [each for each in assignments if "=" not in each]:
         raise SettingError(f"--columns takes NAME=COLUMN, such as text=Satz, not {bare[0]!r}.")
-    return dict(each.partition("=")[::2] for each in assignments)
+    return {name: column for name, _, column in (each.partition("=") for each in assignments)}
 
 
 def recipe_option(name: str | None, assignments: Sequence[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from importlib.metadata import version
 from typing import Any
 
@@ -103,7 +104,8 @@ def train(given: Train) -> None:
 
 
 def _stream(settings: Train) -> Stream:
-    return load_files(
+    skipped: Counter[str] = Counter()
+    stream = load_files(
         settings.data,
         settings.run,
         settings.split,
@@ -111,7 +113,11 @@ def _stream(settings: Train) -> Stream:
         negative=settings.negative,
         encoding=settings.encoding,
         columns=column_names(settings.columns),
+        skipped=skipped,
     )
+    for what, count in skipped.items():
+        say(f"Skipped {what}: {count}.")
+    return stream
 
 
 def _is_brief(settings: Train, env: ContinualREEnv) -> bool:

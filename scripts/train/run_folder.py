@@ -141,10 +141,8 @@ def _stored(folder: Path) -> dict[str, Any]:
 
 def _resumed(folder: Path, given: Train) -> Train:
     fields = _stored(folder)["settings"]
-    fields = {
-        name: tuple(each) if isinstance(each, list) else each for name, each in fields.items()
-    }
-    stored = Train(**fields | {"data": tuple(map(Path, fields["data"]))})
+    fields |= {name: tuple(each) for name, each in fields.items() if isinstance(each, list)}
+    stored = replace(Train(**fields), data=tuple(map(Path, fields["data"])))
     for name in (name for name in asdict(stored) if name in given.typed and name not in FREE):
         value = getattr(given, name)
         if _meaning(name, value, stored) != _meaning(name, getattr(stored, name), stored):

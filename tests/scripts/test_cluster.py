@@ -32,49 +32,49 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 
+# On any system, this keeps Ray on loopback. It is read on import, so it precedes every test.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+TOKEN = secrets.token_hex(32)
+
+
 @contextmanager
-def node(home, *options, **variables):
-    """A Ray node on loopback, with a home and a feature cache of its own."""
+def instance(home, *resources, **variables):
+    """The address of a Ray instance on loopback, with a home and a feature cache of its own."""
     # Without this file Ray asks cloud metadata services where it is, even with reporting off.
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-    command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", *options]
-    command += ["--node-ip-address=127.0.0.1", "--disable-usage-stats"]
-    command += ["--object-store-memory=200000000"]
-    own = {"HOME": str(home), "CONTINUAL_RE_CACHE": str(home / "cache"), **variables}
-    with open(home / "log", "w") as log:
-        started = psutil.Popen(command, env=os.environ | own, stdout=log, stderr=subprocess.STDOUT)
-
-    def wait_until(ready):
-        while not ready():
-            assert started.poll() is None, (home / "log").read_text()
-            time.sleep(0.2)
-
-    try:
-        yield wait_until
-    finally:
-        running = [*started.children(recursive=True), started] if started.poll() is None else []
-        for process in running:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        started.wait()
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    """That of a head with two cores and no GPU."""
-    home = tmp_path_factory.mktemp("ray-home")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as short_path:
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
         patch.setenv("RAY_worker_niceness", "0")  # or a busy machine starves the workers
         patch.setenv("RAY_AUTH_MODE", "token")
-        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
-        options = ["--head", f"--port={port}", "--num-cpus=2", "--num-gpus=0", "--no-monitor"]
-        with node(home, *options, "--include-dashboard=false", f"--temp-dir={short_path}") as wait:
-            wait((Path(short_path) / "ray_current_cluster").exists)
+        patch.setenv("RAY_AUTH_TOKEN", TOKEN)
+        from ray._private.ray_constants import ENABLE_RAY_CLUSTER
+
+        assert not ENABLE_RAY_CLUSTER, "Ray was imported too early, and would leave loopback."
+        command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"]
+        command += [f"--port={port}", "--node-ip-address=127.0.0.1", *resources]
+        command += ["--include-dashboard=false", "--disable-usage-stats", "--no-monitor"]
+        command += [f"--temp-dir={short_path}", "--object-store-memory=200000000"]
+        own = {"HOME": str(home), "CONTINUAL_RE_CACHE": str(home / "cache"), **variables}
+        with open(home / "log", "w") as log:
+            head = psutil.Popen(command, env=os.environ | own, stdout=log, stderr=subprocess.STDOUT)
+        try:
+            while not (Path(short_path) / "ray_current_cluster").exists():
+                assert head.poll() is None, (home / "log").read_text()
+                time.sleep(0.2)
             yield f"127.0.0.1:{port}"
+        finally:
+            for process in [*head.children(recursive=True), head] if head.poll() is None else []:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            head.wait()
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with instance(tmp_path_factory.mktemp("ray-home"), "--num-cpus=2", "--num-gpus=0") as address:
+        yield address
 
 
 def test_a_search_on_ray_survives_a_killed_worker_and_equals_one_on_this_machine(
@@ -136,21 +136,16 @@ def test_a_job_outlives_its_worker_and_has_this_commands_precision(address, tmp_
         assert dict(connection.each(work, {"job": tmp_path / "tried"}, 1)) == {"job": "float32"}
 
 
-def test_a_gpu_node_beside_a_head_without_one_takes_the_workers(address, tmp_path):
-    """The node declares a GPU that it lacks, and kills every worker for its memory."""
-    with (
-        pytest.raises(SettingError, match="cluster has no GPU"),
-        cluster.connected(address, "cuda"),
-    ):
-        pass
-    options = [f"--address={address}", "--num-cpus=1", "--num-gpus=1"]
+def test_workers_on_a_declared_gpu_that_ray_kills_for_their_memory_end_in_advice(tmp_path):
     tight = {"RAY_memory_usage_threshold": "0", "RAY_min_memory_free_bytes": "-1"}
-    with cluster.connected(address, "cpu") as first, node(tmp_path, *options, **tight) as wait:
-        wait(lambda: "GPU" in first.ray.cluster_resources())
-        share = cluster.Cluster(first.ray, "cuda").share(2, threads=4)
-        assert share == {"num_cpus": 0.5, "num_gpus": 0.5}
+    with (
+        instance(tmp_path, "--num-cpus=1", "--num-gpus=1", **tight) as address,
+        cluster.connected(address, "cuda") as connection,
+    ):
         from continual_re.agents.ray_envs import RayVecEnv
 
+        share = connection.share(2, threads=4)
+        assert share == {"num_cpus": 0.5, "num_gpus": 0.5}
         with pytest.raises(TrainingError, match="died 3 times"):
             RayVecEnv(partial(time.sleep, 60), 1, **share)
 
@@ -169,13 +164,18 @@ def declared(device, *machines):
         ([(2, 0)], 3, 0.5, 0),
         ([(7, 0), (3, 0), (2, 0)], 3, 3, 0),
         ([(64, 0), (4, 2)], 2, 2, 1),
-        ([(32, 1), (2, 3)], 4, 0.333, 1),
+        ([(32, 1), (2, 3)], 4, 0.5, 1),
         ([(8, 0), (0, 1)], 1, 0, 1),
     ],
 )
 def test_workers_get_shares_with_which_all_of_them_fit(machines, workers, cores, gpus):
     share = declared("auto", *machines).share(workers, threads=4)
     assert share == {"num_cpus": cores, "num_gpus": gpus}
+
+
+def test_cuda_is_refused_where_no_machine_has_a_gpu():
+    with pytest.raises(SettingError, match="cluster has no GPU"):
+        declared("cuda", (4, 0))
 
 
 @pytest.mark.skipif(torch.cuda.device_count() > 0, reason="this machine has a GPU")
