@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..encoders.backbones import Backbone
 from ..encoders.inputs import Inputs
+from ..encoders.pairs import FirstStage
 from ..encoders.stack import length_batches
 from ..hardware import autocast, send, side_by_side
 from ..tensors import Tensors, nested
@@ -38,6 +39,11 @@ class TaskNetwork:
     @property
     def device(self) -> torch.device:
         return self.backbone.device
+
+    @property
+    def first_stage(self) -> FirstStage | None:
+        """What may spare pairs their prompts, before they come to `scores`."""
+        return None
 
     def built(
         self,

@@ -17,7 +17,7 @@ from ..network.training import Effort, descend, rise_and_fall
 from ..settings import RATE, SHARE, setting, whole
 from ..tensors import Tensors, nested, within
 from .state import LearnerState
-from .strategy import Learned, MakeFunnel, Strategy, TrainingTask
+from .strategy import FUNNEL_SETTINGS, Learned, MakeFunnel, Strategy, TrainingTask
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class NearestMean(KeepsCentroids, name="nearest-mean"):
     """Nearest class mean. It has no funnel and trains nothing, so no action has any effect."""
 
     def unused(self, layers_train: bool) -> set[str]:
-        return super().unused(layers_train) | {"widths", "max_depth", "normalize", "actions"}
+        return super().unused(layers_train) | FUNNEL_SETTINGS
 
     def start(self, featurizer: Featurizer, funnel: MakeFunnel) -> Learned:
         return super().start(featurizer, lambda inputs: Funnel(inputs, (), max_depth=1))

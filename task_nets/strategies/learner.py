@@ -117,6 +117,15 @@ class Learner:
         taken = actions if built and funnel.trained else None
         return LearnerState(relations, network, memory, tasks, effort.loss, taken, effort.macs)
 
+    def topped_up(self, state: LearnerState, rows: Rows) -> LearnerState | None:
+        """`state` with a few more rows of its last task, if the strategy can simply add them."""
+        learned = self.recipe.strategy.topped_up(self.featurizer, state, rows)
+        return learned and replace(state, network=learned.network, memory=learned.memory)
+
+    def unlearn(self, state: LearnerState, rows: Rows) -> LearnerState:
+        """A state to learn the corrections of these rows from. Its network is still the old one."""
+        return replace(state, memory=self.recipe.strategy.unlearn(state, rows))
+
     def keep(self, state: LearnerState, labels: Sequence[int]) -> LearnerState:
         """Drop other relations' classifier rows and memory. Shared weights keep their traces."""
         network, memory, _ = self.recipe.strategy.keep(state, labels)

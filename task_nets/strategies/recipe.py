@@ -11,12 +11,13 @@ from ..network.actions import parse_actions
 from ..network.funnel import Funnel
 from ..settings import SWITCH, Rule, Settings, one_of, require, setting, whole
 from .centroids import CentroidReplay
+from .closed_form.strategy import ClosedForm
 from .exemplar_replay.strategy import ExemplarReplay
 from .feature_replay.strategy import FeatureReplay
 from .strategy import Strategy, find_strategy
 
 # `memory` names a strategy by what it keeps.
-MEMORIES = {"statistics": FeatureReplay, "sentences": ExemplarReplay}
+MEMORIES = {"statistics": (ClosedForm, FeatureReplay), "sentences": (ExemplarReplay,)}
 REWARDS = ("gain", "paper", "margin")
 _LAYERS = Rule(lambda value: value == "all" or whole(0).holds(value), '"all" or a count')
 _WIDTHS = Rule(
@@ -33,7 +34,7 @@ class Recipe(Settings):
     The constructor also takes the strategy's settings, and passes them on to it.
     """
 
-    strategy: Strategy = FeatureReplay()  # noqa: RUF009 (it is frozen)
+    strategy: Strategy = ClosedForm()  # noqa: RUF009 (it is frozen)
     input: Input = setting("input", "shared", one_of(*get_args(Input)))  # noqa: RUF009
     max_tokens: int = setting("max_tokens", 256, whole(32))
     trainable_layers: int | Literal["all"] = setting("trainable_layers", 0, _LAYERS)
@@ -50,7 +51,7 @@ class Recipe(Settings):
         vars(self)["widths"], strategy = tuple(self.widths), find_strategy(self.strategy)
         if memory := settings.pop("memory", None):
             require("memory", memory, one_of(*MEMORIES))
-            strategy = strategy if type(strategy) is MEMORIES[memory] else MEMORIES[memory]()
+            strategy = strategy if type(strategy) in MEMORIES[memory] else MEMORIES[memory][0]()
         vars(self)["strategy"] = strategy
         unused = strategy.unused(bool(self.trainable_layers))
         vars(self).update({each.name: each.default for each in fields(self) if each.name in unused})
@@ -102,6 +103,7 @@ class Recipe(Settings):
 RECIPES = {
     "fast": Recipe(),
     "search": Recipe(
+        strategy=FeatureReplay,
         widths=(256, 128, 128),
         centroids=1,
         directions=16,
@@ -114,7 +116,7 @@ RECIPES = {
         teacher_share=0,
     ),
     "budget": Recipe(strategy=CentroidReplay, widths=(48, 32, 32), normalize=True, reward="margin"),
-    "tuned": Recipe(trainable_layers=3, directions=24),
+    "tuned": Recipe(trainable_layers=3),
     "paper": Recipe(
         strategy=ExemplarReplay,
         input="markers",

@@ -37,5 +37,6 @@ class LearnerState:
             widths = [block.active[0].weight.shape[1], *[block.width] * block.depth]
             action = f" ({self.actions[position].label})" if self.actions else ""
             lines.append(f"{BLOCKS[position]:<12}{' -> '.join(map(str, widths))}{action}")
-        lines.append(f"classifier  {network.funnel.width} -> {len(self.relations)}")
+        source = network.funnel.width or "closed form"
+        lines.append(f"classifier  {source} -> {len(self.relations)}")
         return "\n".join(lines)

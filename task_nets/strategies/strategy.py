@@ -24,6 +24,8 @@ from .state import LearnerState
 STRATEGIES: dict[str, type["Strategy"]] = {}
 # From the number of inputs to the recipe's funnel, untrained.
 MakeFunnel = Callable[[int], Funnel]
+# The recipe's settings that a strategy without a funnel leaves unused.
+FUNNEL_SETTINGS = {"widths", "max_depth", "normalize", "actions"}
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,14 @@ class Strategy(Settings, ABC):
     @abstractmethod
     def train(self, task: TrainingTask) -> Learned:
         """Learn one task."""
+
+    def topped_up(self, featurizer: Featurizer, state: LearnerState, rows: Rows) -> Learned | None:
+        """The task just learned, with a few more `rows` of it. None if it must be learned anew."""
+        return None
+
+    def unlearn(self, state: LearnerState, rows: Rows) -> Any:
+        """The memory without `rows` that had the wrong label, as far as it can let them go."""
+        return state.memory
 
     def prototypes(self, featurizer: Featurizer, state: LearnerState) -> Tensor:
         """Eq. 2: where each known relation lies in the funnel's output, (relations, width)."""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...encoders.inputs import Inputs
 from ...network.task_network import TaskNetwork, in_batches
-from .memory import FeatureMemory
+from ..statistics.memory import FeatureMemory
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class ReplayNetwork(TaskNetwork):
         memory, features = self.memory, self.backbone.features(batch)
         coordinates = memory.subspace.project(features).float()
         with torch.autocast(self.device.type, enabled=False):
-            teacher = memory.teacher.votes(coordinates)
+            teacher = memory.densities.votes(coordinates)
             return Projected(coordinates, teacher, memory.few_shot.logits(features))
 
     def _scores(self, batch: Inputs | Projected) -> Tensor:
@@ -57,7 +57,7 @@ class ReplayNetwork(TaskNetwork):
         if few_shot.small.all():
             return batch.few_shot
         scores = self.logits(batch.coordinates)
-        scores[:, : batch.teacher.shape[1]].lerp_(batch.teacher, self.memory.teacher.share)
+        scores[:, : batch.teacher.shape[1]].lerp_(batch.teacher, self.memory.densities.share)
         scores += self.classifier.logit_adjustment
         return few_shot.merged(batch.few_shot, scores)
 

@@ -9,8 +9,8 @@ from torch.nn import functional
 from ...hardware import autocast, compute_dtype, side_by_side
 from ...network.task_network import TaskNetwork
 from ...network.training import Effort, Rates, descend, rise_and_fall
+from ..statistics.densities import Densities
 from .replay import Replay
-from .teacher import Teacher
 
 MOST_PER_RELATION = 600
 TEACHING_ROWS = 512
@@ -30,7 +30,7 @@ class ReplaySet:
     def of(
         cls,
         replay: Replay,
-        teacher: Teacher,
+        teacher: Densities,
         labels: Tensor,
         new_rows: dict[int, Tensor],
         total: int,

@@ -1,9 +1,7 @@
-"""Feature replay: the strategy of `fast`, `search` and `tuned`. docs/recipes.md explains it."""
+"""Feature replay: the strategy of `search`. docs/recipes.md explains it."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -11,20 +9,17 @@ from torch import Tensor
 from ....corpora import is_negative
 from ...encoders.featurizer import Featurizer
 from ...encoders.rows import Rows
-from ...network.task_network import features_of
 from ...settings import RATE, SHARE, setting, whole
-from ...tensors import Tensors
-from ..sentences import spaced
 from ..state import LearnerState
-from ..strategy import Learned, MakeFunnel, Strategy, TrainingTask
-from .few_shot import FewShotScorer, small_relations
-from .memory import FeatureMemory
+from ..statistics.densities import Densities, logit_adjustment
+from ..statistics.few_shot import FewShotScorer, small_relations
+from ..statistics.memory import FeatureMemory
+from ..statistics.strategy import KeepsStatistics, around
+from ..statistics.subspace import fit_subspace
+from ..strategy import Learned, MakeFunnel, TrainingTask
 from .network import Projected, ReplayNetwork
-from .replay import Replay, logit_adjustment
+from .replay import Replay
 from .replay_set import ReplaySet
-from .subspace import fit_subspace
-from .teacher import Teacher
-from .tuning import after_tuning
 
 # A batch has at most so many rows for each relation.
 ROWS_PER_RELATION = 8
@@ -51,12 +46,10 @@ class Replayed(Stored):
 
 
 @dataclass(frozen=True)
-class FeatureReplay(Strategy, name="feature-replay"):
-    TUNES: ClassVar[bool] = True
+class FeatureReplay(KeepsStatistics, name="feature-replay"):
+    """The funnel trains on rows drawn from the statistics, with their densities as its teacher."""
 
     centroids: int = setting("centroids", 10, whole(1))
-    directions: int = setting("directions", 32, whole(0))
-    subspace: int = setting("subspace", 256, whole(1))
     steps: int = setting("steps", 150, whole(1))
     batch_size: int = setting("batch_size", 512, whole(1))
     learning_rate: float = setting("learning_rate", 3e-3, RATE)
@@ -65,15 +58,6 @@ class FeatureReplay(Strategy, name="feature-replay"):
     real_share: float = setting("real_share", 0.3, SHARE)
     mixing: float = setting("mixing", 0.7, SHARE)
     teacher_share: float = setting("teacher_share", 0.4, SHARE)
-    tuning_rows: int = setting("tuning_rows", 420, whole(1))
-    tuning_rate: float = setting("tuning_rate", 1e-4, RATE)
-    exemplars: int = setting("exemplars", 10, whole(1))
-
-    def unused(self, layers_train: bool) -> set[str]:
-        return set() if layers_train else {"tuning_rows", "tuning_rate", "exemplars"}
-
-    def sentences_kept(self, layers_train: bool) -> int:
-        return self.exemplars * layers_train
 
     def start(self, featurizer: Featurizer, funnel: MakeFunnel) -> Learned:
         memory = FeatureMemory.empty(featurizer.backbone(), featurizer.width)
@@ -83,40 +67,35 @@ class FeatureReplay(Strategy, name="feature-replay"):
     def prepare(
         self, featurizer: Featurizer, memory: FeatureMemory, rows: Rows, relations: tuple[str, ...]
     ) -> Stored:
-        device, encoded = featurizer.device, features_of(memory.backbone, rows.inputs)
-        if featurizer.encoding.tunes:
-            tuning = self.tuning_rows, self.tuning_rate
-            memory, encoded = after_tuning(featurizer, memory, rows, encoded, *tuning)
-            memory = replace(memory, anchors=spaced(memory.anchors + rows.examples, self.exemplars))
-        features = {relations.index(name): encoded[group] for name, group in rows.groups().items()}
-        statistics = memory.statistics.extended(features, self.centroids, self.directions)
+        memory, features = self.counted(featurizer, memory, rows, relations, self.centroids)
+        statistics, device = memory.statistics, featurizer.device
         small = small_relations(statistics.rows)
         trained = [label for label in features if not small[label]]
         if not trained:  # then no relation may count on training that it has not had
             small[: len(memory.few_shot.small)] = memory.few_shot.small.cpu()
         few_shot = FewShotScorer.fit(statistics, small, device)
-        memory = replace(memory, statistics=statistics, few_shot=few_shot, tasks=memory.tasks + 1)
+        memory = replace(memory, few_shot=few_shot)
         if not trained:
             return Stored(memory)
 
-        subspace = fit_subspace(statistics, self.subspace, memory.subspace)
-        replay, means = Replay.of(statistics, subspace), subspace.project(statistics.means)
-        teacher = Teacher.of(statistics, replay, means, self.teacher_share)
+        subspace = fit_subspace(statistics, self.subspace, device, memory.subspace)
+        replay = Replay.of(statistics, subspace)
+        teacher = Densities.of(statistics, subspace, self.teacher_share)
         adjustment = logit_adjustment(statistics, torch.tensor(list(map(is_negative, relations))))
         real = {label: subspace.project(features[label]) for label in trained}
         large = (~small).nonzero()[:, 0].to(device)
         replay_set = ReplaySet.of(
             replay, teacher, large, real, self.replay_rows, self.real_share, self.mixing
         )
-        memory = replace(memory, subspace=subspace, teacher=teacher)
+        memory = replace(memory, subspace=subspace, densities=teacher)
         return Replayed(memory, replay_set, adjustment.to(device), len(trained))
 
     def train(self, task: TrainingTask) -> Learned:
         prepared, previous = task.prepared, task.previous.network
         if not isinstance(prepared, Replayed):
             classifier = previous.classifier.extended(len(task.relations))
-            return _around(prepared.memory, replace(previous, classifier=classifier))
-        learned = _around(prepared.memory, task.build())
+            return around(prepared.memory, replace(previous, classifier=classifier))
+        learned = around(prepared.memory, task.build())
         network, replay_set = learned.network, prepared.replay_set
         network.classifier.logit_adjustment = prepared.logit_adjustment
         size = min(self.batch_size, ROWS_PER_RELATION * len(replay_set.labels))
@@ -134,10 +113,6 @@ class FeatureReplay(Strategy, name="feature-replay"):
         groups = embedded.split([len(each.sizes) for each in summaries])
         return torch.stack([s.shares @ g for s, g in zip(summaries, groups, strict=True)])
 
-    def positions(self, featurizer: Featurizer, state: LearnerState) -> Tensor:
-        """Beside closed-form scores, the funnel's output need not tell easy relations apart."""
-        return state.memory.subspace.project(state.memory.statistics.means).cpu()
-
     @torch.no_grad()
     def retained(self, featurizer: Featurizer, before: LearnerState, after: LearnerState) -> float:
         if after.actions is None:
@@ -150,17 +125,3 @@ class FeatureReplay(Strategy, name="feature-replay"):
                 chosen = after.network.logits(rows)[:, labels].argmax(dim=1)
                 total += float((labels[chosen] == label).float().mean())
         return total
-
-    def keep(self, state: LearnerState, labels: Sequence[int]) -> Learned:
-        memory = state.memory.kept(labels, [state.relations[label] for label in labels])
-        return _around(memory, super().keep(state, labels).network)
-
-    def pack(self, memory: FeatureMemory) -> tuple[dict[str, Any], Tensors]:
-        return memory.pack()
-
-    def unpack(self, start: Learned, description: dict[str, Any], tensors: Tensors) -> Learned:
-        return _around(start.memory.restored(description, tensors), start.network)
-
-
-def _around(memory: FeatureMemory, network: Any) -> Learned:
-    return Learned(replace(network, backbone=memory.backbone, memory=memory), memory)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, cast
 
 import torch
@@ -22,6 +23,8 @@ from .memory import FeatureMemory
 
 # The layers are tuned to tell apart the relations that bring this many rows, if two or more do.
 TUNED_FROM_ROWS = 20
+# Up to so many rows of a relation show where it lies before tuning, and how tuning moves it.
+SAMPLE_ROWS = 48
 MAX_EPOCHS = 2
 BATCH_ROWS = 32
 # Logits per unit of cosine. So few keep the loss from vanishing on an easy task.
@@ -30,37 +33,32 @@ PROXY_RATE = 1e-3
 
 
 def after_tuning(
-    featurizer: Featurizer,
-    memory: FeatureMemory,
-    rows: Rows,
-    before: Tensor,
-    most: int,
-    rate: float,
-) -> tuple[FeatureMemory, Tensor]:
-    """Tune the layers on `rows`, whose features are `before`, using at `most` so many a relation.
-
-    Returns the memory and the rows' features as they are under the tuned layers.
-    """
-    groups = [group for group in rows.groups().values() if len(group) >= TUNED_FROM_ROWS]
+    featurizer: Featurizer, memory: FeatureMemory, rows: Rows, most: int, rate: float
+) -> FeatureMemory:
+    """The memory under layers tuned on `rows`, using at `most` so many a relation."""
+    groups = {name: g for name, g in rows.groups().items() if len(g) >= TUNED_FROM_ROWS}
     if len(groups) < 2:
-        return memory, before
+        return memory
     old, inputs = cast(TunedBackbone, memory.backbone), cast(list[Any], rows.inputs)
-    statistics, moving = memory.statistics, featurizer.tuned_width
-    means = [before[group].mean(dim=0, dtype=torch.float32) for group in groups]
-    means = torch.stack([*means, *(summary.mean for summary in statistics.summaries)])[:, -moving:]
-    sentences = [[inputs[index].tokens for index in group] for group in groups]
+    samples = [
+        [inputs[i] for i in group[:: 1 + len(group) // SAMPLE_ROWS]] for group in groups.values()
+    ]
+    before, moving = [features_of(old, each) for each in samples], featurizer.tuned_width
+    means = [each.mean(dim=0, dtype=torch.float32) for each in before]
+    means = torch.stack([*means, *(each.mean for each in memory.statistics.summaries)])[:, -moving:]
+    sentences = [[inputs[index].tokens for index in group] for group in groups.values()]
     seed = derive_seed("tuning", memory.tasks)
     new = replace(old, stack=tuned(old.stack, sentences, means, most, rate, seed))
-    after = features_of(new, inputs)
     if memory.anchors:
         anchors = featurizer.read(memory.anchors[:: stride(len(memory.anchors))]).inputs
-        sample = slice(None, None, stride(len(rows)))
+        step = stride(sum(map(len, samples)))
         pair = (
-            torch.cat([features_of(each, anchors), features[sample]]).to(old.device).float()
-            for each, features in ((old, before), (new, after))
+            torch.cat([features_of(old, anchors), torch.cat(before)[::step]]),
+            features_of(new, [*anchors, *list(chain(*samples))[::step]]),
         )
-        statistics = Drift.fit(*pair, anchors=len(anchors), moving=moving).applied(statistics)
-    return replace(memory, backbone=new, statistics=statistics), after
+        pair = (each.to(old.device).float() for each in pair)
+        memory = memory.moved(Drift.fit(*pair, anchors=len(anchors), moving=moving))
+    return replace(memory, backbone=new)
 
 
 def tuned(

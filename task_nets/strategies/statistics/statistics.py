@@ -1,4 +1,4 @@
-"""The memory of statistical replay: a summary per relation, and one covariance for all."""
+"""A summary per relation, and one covariance for all."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ...tensors import Tensors, nested, within
-from .summary import Summary, summarize
+from .summary import Summary, summarize, unpooled
 
 # New rows that would add less than this share to the covariance's rows leave it as it is, so
 # that adding a few examples to a large model costs next to nothing.
@@ -71,6 +71,12 @@ class Statistics:
         if counted:
             return Statistics(ordered, _mirrored(scatter), self.freedom + added)
         return replace(self, summaries=ordered)
+
+    def without(self, label: int, features: Tensor) -> "Statistics":
+        """Without some rows of one relation. What they added to any covariance stays in it."""
+        summaries, old = list(self.summaries), self.summaries[label]
+        summaries[label] = Summary(*unpooled(old.centroids, old.sizes, features), old.directions)
+        return replace(self, summaries=tuple(summaries))
 
     def kept(self, labels: Sequence[int]) -> "Statistics":
         """Only these relations. What the others added to the covariance stays in it."""

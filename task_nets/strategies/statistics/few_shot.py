@@ -86,17 +86,19 @@ class FewShotScorer:
         """(rows, width) -> (rows, relations)."""
         return SHARPNESS * functional.linear(features, self.weight, self.bias)
 
-    def merged(self, logits: Tensor, trained: Tensor) -> Tensor:
-        """All relations' logits, from the prototypes' own and the funnel's for the large ones.
+    def merged(self, logits: Tensor, trained: Tensor, without: Tensor | None = None) -> Tensor:
+        """All relations' logits, from the prototypes' own and those `trained` for the large ones.
 
         The prototypes say by how much a small relation leads or trails the best large one. The
-        funnel says which large one that is.
+        others say which large one that is. A class that they go `without` is never that one.
         """
         if not len(self.weight):
             return trained
 
+        passed = self.small if without is None else self.small | without
+
         def best_large(values: Tensor) -> Tensor:
-            return values.masked_fill(self.small, -math.inf).amax(dim=1, keepdim=True)
+            return values.masked_fill(passed, -math.inf).amax(dim=1, keepdim=True)
 
         return torch.where(self.small, logits - best_large(logits), trained - best_large(trained))
 

@@ -1,4 +1,4 @@
-"""What statistical replay keeps of one relation's rows."""
+"""What the statistics keep of one relation's rows."""
 
 import math
 from dataclasses import dataclass
@@ -69,6 +69,16 @@ def summarize(
     axes = main_axes(residuals, min(directions, rows - len(sizes)))
     deviations = (residuals @ axes.T).norm(dim=0) / rows**0.5
     return Summary(centres.half(), sizes.long(), (axes * deviations[:, None]).half())
+
+
+def unpooled(means: Tensor, sizes: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Clusters' `means` and `sizes`, once each row has left the nearest. The last row stays."""
+    points, sizes = means.to(torch.float32, copy=True), sizes.clone()
+    for row in rows[: int(sizes.sum()) - 1].float():
+        distances = (points - row).square().sum(dim=1).masked_fill(sizes == 0, math.inf)
+        sizes[nearest := distances.argmin()] -= 1
+        points[nearest] += (points[nearest] - row) / sizes[nearest].clamp(min=1)
+    return points[sizes > 0].half(), sizes[sizes > 0]
 
 
 def main_axes(rows: Tensor, count: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""The few whitened directions in which the relations differ. The funnel works in these."""
+"""The few whitened directions in which the relations differ."""
 
 import torch
 from torch.linalg import solve_triangular
@@ -11,15 +11,19 @@ SHRINKAGE = 0.05
 # The relations' means count this much more than the spread around them.
 MEAN_WEIGHT = 3.0
 ITERATIONS = 3
+# Among very many relations, only so many of their directions in all have a say.
+MOST_DIRECTIONS = 3072
 
 
-def fit_subspace(statistics: Statistics, size: int, previous: Projection) -> Projection:
+def fit_subspace(
+    statistics: Statistics, size: int, device: torch.device, previous: Projection | None = None
+) -> Projection:
     """The main axes of the whitened summaries, turned to face the way that `previous` did.
 
-    Any rotation of them would do as well, and this one lets the funnel's weights carry over.
+    Any rotation of them would do as well, and this one lets a funnel's weights carry over.
     The shared covariance becomes about I.
     """
-    centre, device = statistics.means.mean(dim=0), previous.basis.device
+    centre, most = statistics.means.mean(dim=0), MOST_DIRECTIONS // len(statistics.summaries)
     spread = torch.cat(
         [
             part
@@ -27,7 +31,7 @@ def fit_subspace(statistics: Statistics, size: int, previous: Projection) -> Pro
             for part in (
                 MEAN_WEIGHT * (each.mean - centre)[None],
                 (each.centroids - each.mean) * each.shares.sqrt()[:, None],
-                each.directions,
+                each.directions[:most],
             )
         ]
     ).to(device)
@@ -39,7 +43,7 @@ def fit_subspace(statistics: Statistics, size: int, previous: Projection) -> Pro
         pulled = spread.T @ (spread @ solve_triangular(factor.T, axes, upper=True))
         axes = torch.linalg.qr(solve_triangular(factor, pulled, upper=False)).Q
     basis = functional.pad(solve_triangular(factor.T, axes, upper=True), (0, size - count))
-    if previous.size:
+    if previous and previous.size:
         axes = functional.pad(axes, (0, size - count))
         left, _, right = torch.linalg.svd((axes.T @ (factor.T @ previous.basis)).double())
         basis = basis @ (left @ right).float()

@@ -52,16 +52,16 @@ class Drift:
         covariance = missed.T @ missed / len(missed)
         return cls(matrix, mean_change - centre @ matrix, covariance)
 
+    def moved(self, vectors: Tensor, shifted: bool = True) -> Tensor:
+        """Points, or else directions, (count, width), in 16 bits on the host."""
+        vectors = vectors.to(self.matrix)
+        vectors[:, -len(self.shift) :] += vectors @ self.matrix + self.shift * shifted
+        return vectors.half().cpu()
+
     def applied(self, statistics: Statistics) -> Statistics:
         moving = slice(-len(self.shift), None)
-
-        def moved(vectors: Tensor, shift: Tensor | float) -> Tensor:
-            vectors = vectors.to(self.matrix)
-            vectors[:, moving] += vectors @ self.matrix + shift
-            return vectors.half().cpu()
-
         summaries = tuple(
-            Summary(moved(each.centroids, self.shift), each.sizes, moved(each.directions, 0.0))
+            Summary(self.moved(each.centroids), each.sizes, self.moved(each.directions, False))
             for each in statistics.summaries
         )
         scatter = statistics.scatter.to(self.matrix.device, copy=True)

@@ -1,0 +1,1 @@
+"""The strategy of `fast` and `tuned`, which trains no funnel."""

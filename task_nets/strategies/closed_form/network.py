@@ -1,0 +1,70 @@
+"""The closed-form scores, in the shape of a task network that has no blocks."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ...encoders.inputs import Inputs
+from ...encoders.pairs import FirstStage
+from ...network.task_network import TaskNetwork
+from .kernel import lead
+from .memory import KernelMemory
+
+# Logits per vote: among relations, beside their densities, and against the negative class.
+VOTE_LOGITS, LEAD_LOGITS = 3.0, 5.0
+# The first stage passes over a pair whose best relation trails the negative class by more.
+HOPELESS = -0.3
+
+
+@dataclass(frozen=True)
+class ClosedFormNetwork(TaskNetwork):
+    """Densities and kernel votes say which relation, and the votes alone whether there is one."""
+
+    memory: KernelMemory
+
+    @property
+    def first_stage(self) -> FirstStage | None:
+        if not len(self.memory.first_weights):
+            return None
+        return lambda features: lead(self._first_votes(features)) > HOPELESS
+
+    def _scores(self, batch: Inputs) -> Tensor:
+        memory, features = self.memory, self.backbone.features(batch)
+        with torch.autocast(self.device.type, enabled=False):
+            if memory.unprompted is None or not len(memory.first_weights):
+                return self._full_scores(features)
+            prompted = (features * (1 - memory.unprompted)).any(dim=1)
+            scores = features.new_empty(len(features), len(memory.negative))
+            votes = self._first_votes(features[~prompted])
+            scores[~prompted] = self._with_negative(LEAD_LOGITS * votes, votes)
+            scores[prompted] = self._full_scores(features[prompted])
+            return scores
+
+    def _embed(self, batch: Inputs) -> Tensor:
+        return self.backbone.features(batch)
+
+    def _first_votes(self, features: Tensor) -> Tensor:
+        return self.memory.first_points.votes(features, self.memory.first_weights)
+
+    def _full_scores(self, features: Tensor) -> Tensor:
+        memory, few_shot = self.memory, self.memory.few_shot
+        votes, negative = memory.points.votes(features, memory.weights), self._negative
+        scores = few_shot.logits(features)
+        if not (few_shot.small | negative).all():
+            large = VOTE_LOGITS * votes + self.classifier.logit_adjustment
+            densities = memory.densities.logits(memory.subspace.project(features))
+            large[:, : densities.shape[1]] += densities
+            scores = few_shot.merged(scores, large, without=negative)
+        elif not len(few_shot.weight):  # only the negative class is known
+            scores = votes
+        return self._with_negative(scores, votes) if memory.has_negatives else scores
+
+    @property
+    def _negative(self) -> Tensor:
+        return self.memory.negative.to(self.device)
+
+    def _with_negative(self, scores: Tensor, votes: Tensor) -> Tensor:
+        best = scores.masked_fill(self._negative, -math.inf).amax(dim=1)
+        return torch.where(self._negative, (best - LEAD_LOGITS * lead(votes))[:, None], scores)

@@ -1,0 +1,1 @@
+"""Statistics of the features, and what follows from them in closed form."""
