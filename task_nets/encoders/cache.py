@@ -1,13 +1,19 @@
-"""The feature cache: tensors on disk, computed once across episodes, runs and processes."""
+"""The feature cache: tensors on disk, computed once across episodes, runs and processes.
 
+It also keeps what was prepared from an encoder alone, which spares a short command the wait.
+"""
+
+import functools
+import hashlib
 import os
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib.metadata import distributions
 from pathlib import Path
 
 import torch
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
@@ -17,6 +23,9 @@ from ..errors import SettingError
 from ..files import write_atomically
 
 DEFAULT_LIMIT_GB = 20.0
+# Raise it whenever the same encoder would be prepared in another way.
+PREPARED_VERSION = 1
+OFFER_SECONDS = 5
 Entry = dict[str, Tensor]
 
 
@@ -41,16 +50,22 @@ class FeatureCache:
         self._used.add(key)
         if (entry := _read(path)) is not None:
             return entry
-        # Features can be read back as names, so the folder is the user's alone.
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.folder / f"{key[:2]}.lock"):
+        with self._lock(key[:2]):
             if (entry := _read(path)) is not None:
                 return entry
             entry = compute()
-            content = save(entry | {"checksum": _checksum(entry)})
-            self._make_room(len(content))
-            write_atomically(path, content)
+            self._write(path, entry)
             return _read(path) or entry
+
+    def find(self, key: str) -> Entry | None:
+        return _read(self._path(key))
+
+    def offer(self, key: str, entry: Entry) -> None:
+        """Keep an entry that only saves time, if the limit and the disk allow it."""
+        if sum(tensor.nbytes for tensor in entry.values()) < self.limit:
+            # Not a key's own lock, which this very process may hold while it computes features.
+            with suppress(OSError, NotImplementedError), self._lock("offered", OFFER_SECONDS):
+                self._write(self._path(key), entry)
 
     def used(self) -> Iterator[tuple[str, Entry]]:
         """The keys fetched through this object, with their entries where those are still here."""
@@ -69,11 +84,21 @@ class FeatureCache:
 
     def clear(self) -> None:
         for path, _ in self.entries():
-            path.unlink(missing_ok=True)
+            _deleted(path)
         self._size = None
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.safetensors"
+
+    def _lock(self, name: str, seconds: float = -1) -> BaseFileLock:
+        # Features can be read back as names, so the folder is the user's alone.
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return FileLock(self.folder / f"{name}.lock", seconds)
+
+    def _write(self, path: Path, entry: Entry) -> None:
+        content = save(entry | {"checksum": _checksum(entry)})
+        self._make_room(len(content))
+        write_atomically(path, content)
 
     def _make_room(self, needed: int) -> None:
         if self._size is None or self._size + needed > self.limit:
@@ -82,9 +107,35 @@ class FeatureCache:
             for path, size in entries:
                 if self._size + needed <= self.limit:
                     break
-                path.unlink(missing_ok=True)
-                self._size -= size
+                self._size -= size if _deleted(path) else 0
         self._size += needed
+
+
+def prepared_key(*parts: object) -> str:
+    """For what these `parts`, and no user's text, determine under the installed versions."""
+    return hashlib.sha256(repr((PREPARED_VERSION, _versions(), parts)).encode()).hexdigest()
+
+
+def prepared(key: str, compute: Callable[[], Entry]) -> Entry:
+    """An entry of the user's cache. Where that cannot be written, it is computed each time."""
+    cache = FeatureCache()
+    if (entry := cache.find(key)) is None:
+        cache.offer(key, entry := compute())
+    return entry
+
+
+@functools.cache
+def _versions() -> list[str]:
+    names = ("continual-re", "tokenizers", "transformers")
+    return [torch.__version__, *(d.version for name in names for d in distributions(name=name))]
+
+
+def _deleted(path: Path) -> bool:
+    """Windows refuses while any process has the file mapped. It then goes another time."""
+    with suppress(PermissionError):
+        path.unlink(missing_ok=True)
+        return True
+    return False
 
 
 def _checksum(entry: Entry) -> Tensor:
@@ -99,7 +150,7 @@ def _read(path: Path) -> Entry | None:
     try:
         entry = load_file(path)
         intact = entry.pop("checksum").equal(_checksum(entry))
-    except (FileNotFoundError, KeyError, SafetensorError):
+    except (OSError, KeyError, SafetensorError):
         return None
     with suppress(OSError):  # a read-only cache still serves
         os.utime(path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import torch
 from torch import Tensor
@@ -19,17 +19,20 @@ from ..hardware import (
     compute_dtype,
     dtype_of,
     memory_advice,
+    send,
     side_by_side,
 )
 from .backbones import Backbone, TrainedBackbone, TunedBackbone
+from .batching import length_batches
 from .bert.freezing import frozen_layers
 from .bert.kernels import weight_levels
+from .bert.precision import pick_precision
 from .bert.shared_pass import SharedPass
-from .bert.transformer import Embeddings, EncoderLayer
-from .cache import Entry, FeatureCache
+from .cache import Entry, FeatureCache, prepared, prepared_key
 from .inputs import Inputs, TokenStates, WithFeatures, join, select
 from .loading import Encoder
 from .pairs import FirstStage, PairReader
+from .plain_pass import Plain, PlainPass
 from .pooling import (
     TUNED_PARTS,
     Pooling,
@@ -38,11 +41,10 @@ from .pooling import (
     pooled_layers,
     standardize,
 )
-from .precision import pick_precision
 from .projection import Projection
 from .reference_sentences import REFERENCE_SENTENCES
 from .rows import Rows, relation_groups
-from .stack import FromIds, FromStates, Stack, length_batches
+from .stack import FromIds, FromStates, Stack
 from .tokenization import Input, Landmarks, Sentence, check_readable
 
 # Raise it whenever the same text, weights and settings would give other features.
@@ -85,9 +87,11 @@ class Featurizer:
         self.width = self.frozen_width + self.tuned_width
         self.shares = encoding.input == "shared"
         self._asked = precision or asked_precision()
-        self.pooled = pooled_layers(len(encoder.layers), self.markers)
+        self.pooled = pooled_layers(encoder.depth, self.markers)
         self.top = self.pooled[-1]
         trainable = self.top if encoding.trainable_layers == "all" else encoding.trainable_layers
+        if trainable:
+            encoder.bert()  # no other can train
         if trainable > self.top:
             raise SettingError(
                 f"trainable_layers is {trainable}, but {encoder.name} has only {self.top} layers."
@@ -123,7 +127,7 @@ class Featurizer:
     def trainable_stack(self) -> Stack:
         """A fresh copy of the pretrained layers that train."""
         entry = FromStates() if self.frozen else FromIds(copy.deepcopy(self.encoder.embeddings))
-        layers = copy.deepcopy(self.encoder.layers[self.frozen : self.top])
+        layers = [copy.deepcopy(self.encoder.layers[i]) for i in range(self.frozen, self.top)]
         pooled, pooling = self.pooled, Pooling(self.markers)
         if self.encoding.tunes:
             pooled = [number for number in pooled if number > self.frozen]
@@ -138,7 +142,7 @@ class Featurizer:
 
     def encode(self, sentences: Sequence[Sentence], first: FirstStage | None = None) -> Inputs:
         """Run the frozen layers. Nothing is stored. Only the shared input has a `first` stage."""
-        return self._finished(self._encode(sentences, first))
+        return self._finished(self._on_host(self._encode(sentences, first)))
 
     def read(
         self, examples: Sequence[Example], progress: Callable[[int], object] = lambda rows: None
@@ -151,44 +155,57 @@ class Featurizer:
             inputs = projection.project(inputs).half()
         return inputs
 
+    def _on_host(self, inputs: Inputs) -> Inputs:
+        return inputs.cpu() if isinstance(inputs, Tensor) else inputs
+
     def _encode(self, sentences: Sequence[Sentence], first: FirstStage | None = None) -> Inputs:
-        if self.shares:
-            with memory_advice("max_tokens or n_envs"):
-                return self._pairs.features(sentences, first)
+        """Finished features stay on the device, so that nothing here waits for it."""
         if self.depth == 0:
             return list(sentences)
-        features = torch.empty(len(sentences), self.frozen_width, dtype=torch.float16)
-        encoded: list[Any] = list(sentences)
+        with memory_advice("max_tokens or n_envs"):
+            if self.shares:
+                return self._pairs.features(sentences, self._centre, first)
+            return self._encode_apart(sentences)
+
+    def _encode_apart(self, sentences: Sequence[Sentence]) -> Inputs:
+        """With a pass for each sentence."""
         stack, pooling = self._stack, self.pools or self.encoding.tunes
+        shape = (len(sentences) if pooling else 0, self.frozen_width)
+        features = torch.empty(shape, dtype=torch.float16, device=self.device)
+        encoded: list[Any] = list(sentences)
         centre = self._centre if pooling and not self.markers else None
 
         def run(indices: list[int]) -> None:
-            batch = [sentences[index] for index in indices]
-            if pooling:
-                parts, packed = stack.pooled_and_states(batch, self.frozen)
-                parts = parts if centre is None else standardize(parts, centre)
-                features[indices] = parts.flatten(1).half().cpu()
+            batch, parts, packed = [sentences[index] for index in indices], None, None
+            if self.pools:
+                parts = stack(batch)
+            elif pooling:
+                parts, packed = cast(Stack, stack).pooled_and_states(batch, self.frozen)
             else:
                 packed = torch.cat(stack.states(batch))
-            if self.frozen and not self.pools:
+            if parts is not None:
+                parts = parts if centre is None else standardize(parts, centre)
+                rows = send(torch.tensor(indices), self.device)
+                features.index_copy_(0, rows, parts.flatten(1).half())
+            if packed is not None and self.frozen:
                 states = packed.cpu().split([len(sentence) for sentence in batch])
                 for index, each in zip(indices, states, strict=True):
                     encoded[index] = TokenStates(each, sentences[index].landmarks)
 
-        with memory_advice("max_tokens or n_envs"):
-            side_by_side(run, list(length_batches(sentences, self.device)), self.device)
+        side_by_side(run, list(length_batches(sentences, self.device)), self.device)
         if self.encoding.tunes:
-            return list(map(WithFeatures, encoded, features))
+            return list(map(WithFeatures, encoded, features.cpu()))
         return features if self.pools else encoded
 
     def _read(self, examples: Sequence[Example], progress: Callable[[int], object]) -> Inputs:
         if self.cache is None or self.depth == 0 or not examples:
-            starts = range(0, len(examples) or 1, 4 * CHUNK_ROWS)
             parts = []
-            for chunk in (examples[start : start + 4 * CHUNK_ROWS] for start in starts):
-                parts.append(self._encode_readable(chunk))
-                progress(len(chunk))
-            return join(parts)
+            for start in range(0, len(examples) or 1, 4 * CHUNK_ROWS):
+                # A GPU works on the last chunk while this one is tokenized.
+                sentences = self._readable(examples[start : start + 4 * CHUNK_ROWS])
+                parts[-1:] = [*map(self._on_host, parts[-1:]), self._encode(sentences)]
+                progress(len(sentences))
+            return join([self._on_host(part) for part in parts])
 
         parts, order = [], []
         for group in self._cached_groups(examples):
@@ -214,35 +231,46 @@ class Featurizer:
         return list(relation_groups(examples).values())
 
     @cached_property
-    def _frozen(self) -> tuple[Embeddings, list[EncoderLayer], torch.dtype]:
-        embeddings, device = self.encoder.embeddings, self.device
+    def _stack(self) -> Stack | PlainPass:
+        """The frozen layers."""
+        encoder, device, pooling = self.encoder, self.device, Pooling(self.markers)
+        dtype = dtype_of(self.precision, device)
+        if isinstance(encoder.model, Plain):
+            return PlainPass(encoder.model, self.pooled, pooling, dtype, device)
+        embeddings = encoder.embeddings
         if device.type != "cpu":
             embeddings = copy.deepcopy(embeddings).to(device)
         form = "markers" if self.markers else "prompt"
-        samples = self.encoder.tokenizer.encode(REFERENCE_SENTENCES, form, self.encoding.max_tokens)
-        layers = frozen_layers(self.encoder, self.depth, device, self.precision, samples)
-        return embeddings, layers, dtype_of(self.precision, device)
-
-    @cached_property
-    def _stack(self) -> Stack:
-        embeddings, layers, dtype = self._frozen
-        return Stack(FromIds(embeddings), layers, 0, self.pooled, Pooling(self.markers), dtype)
+        samples = encoder.tokenizer.encode(REFERENCE_SENTENCES, form, self.encoding.max_tokens)
+        layers = frozen_layers(encoder, self.depth, device, self.precision, samples)
+        return Stack(FromIds(embeddings), layers, 0, self.pooled, pooling, dtype)
 
     @cached_property
     def _pairs(self) -> PairReader:
-        embeddings, layers, dtype = self._frozen
-        encoder = SharedPass(embeddings, layers, self.pooled, dtype, self.device)
-        return PairReader(encoder, self.tokenize(REFERENCE_SENTENCES), self.device)
+        if isinstance(stack := self._stack, PlainPass):
+            return PairReader(stack, self.device)
+        embeddings, layers = cast(FromIds, stack.entry).embeddings, cast(Any, stack.layers)
+        shared = SharedPass(embeddings, layers, self.pooled, stack.dtype, self.device)
+        return PairReader(shared, self.device)
 
     @cached_property
     def _centre(self) -> Tensor:
-        with torch.no_grad():
-            return self._stack(self.tokenize(REFERENCE_SENTENCES)).mean(dim=0)
+        """The origin of the features, (parts, width)."""
 
-    def _encode_readable(self, examples: Sequence[Example]) -> Inputs:
+        @torch.no_grad()
+        def compute() -> Entry:
+            parts = self._pairs.parts if self.shares else self._stack
+            return {"centre": parts(self.tokenize(REFERENCE_SENTENCES)).mean(dim=0)}
+
+        if self.device.type != "cpu":
+            return compute()["centre"]
+        key = prepared_key("centre", self._key(REFERENCE_SENTENCES), self.encoder.model.settings)
+        return prepared(key, compute)["centre"].clone()
+
+    def _readable(self, examples: Sequence[Example]) -> list[Sentence]:
         sentences = self.tokenize(examples)
         check_readable(examples, sentences)
-        return self._encode(sentences)
+        return sentences
 
     def _key(self, chunk: Sequence[Example]) -> str:
         settings = (self.encoding.input, self.encoding.max_tokens, self.frozen)
@@ -254,7 +282,7 @@ class Featurizer:
         return hashlib.sha256(repr(key).encode()).hexdigest()
 
     def _entry(self, chunk: Sequence[Example]) -> Entry:
-        inputs = self._encode_readable(chunk)
+        inputs = self._on_host(self._encode(self._readable(chunk)))
         if isinstance(inputs, Tensor):
             return {"features": inputs}
         entry = {}

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from itertools import chain
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from ..hardware import send, side_by_side
+from .batching import BATCH_TOKENS, Table, length_batches, starts_of
 from .bert.shared_pass import ReadTexts
-from .pooling import READOUT, pooling_weights, standardize
-from .stack import BATCH_TOKENS, length_batches
+from .pooling import READOUT, Shares, pooling_weights, standardize
 from .tokenization import Sentence
 
 # A batch of pairs attends to at most this many times as many tokens as a batch of texts has.
@@ -24,35 +25,36 @@ FirstStage = Callable[[Tensor], Tensor]
 class Pass(Protocol):
     """An encoder that reads texts, and then prompts. See `SharedPass`."""
 
-    def texts(self, texts: Sequence[Tensor]) -> ReadTexts: ...
+    def texts(self, texts: Table) -> ReadTexts: ...
 
-    def readouts(
-        self, read: ReadTexts, starts: Tensor, sentences: Sequence[Sentence]
-    ) -> Tensor: ...
+    def readouts(self, read: ReadTexts, starts: Tensor, pairs: Table) -> Tensor: ...
 
 
 @dataclass(frozen=True)
 class PairReader:
-    """The `reference` sentences' mean is the origin of the features."""
-
     encoder: Pass
-    reference: Sequence[Sentence]
     device: torch.device
 
-    @cached_property
-    def centre(self) -> Tensor:
-        """(parts, width)."""
-        with torch.no_grad():
-            batches = self._parts(_by_text(self.reference), self.reference, lambda parts: None)
-            return torch.cat([parts for _, parts, _ in batches]).mean(dim=0)
+    def parts(self, sentences: Sequence[Sentence]) -> Tensor:
+        """(sentences, parts, width), of as few sentences as make one batch."""
+        table = Table.of(sentences)
+        rows, parts, _ = zip(
+            *self._parts(table, _by_text(table)[0], lambda parts: None), strict=True
+        )
+        return torch.cat(parts)[send(torch.cat(rows).argsort(), self.device)]
 
-    def features(self, sentences: Sequence[Sentence], first: FirstStage | None = None) -> Tensor:
-        """(sentences, width), in 16 bits on the host.
+    def features(
+        self, sentences: Sequence[Sentence], centre: Tensor, first: FirstStage | None = None
+    ) -> Tensor:
+        """(sentences, width), in 16 bits on the device. `centre` is (parts, width).
 
         A pair that the `first` stage passes over has zeros in place of its readout.
         """
-        centre, texts = self.centre, _by_text(sentences)
-        features = torch.empty(len(sentences), centre.numel(), dtype=torch.float16)
+        features = centre.new_empty(len(sentences), centre.numel(), dtype=torch.float16)
+        if not sentences:
+            return features
+        table = Table.of(sentences)
+        groups, texts = _by_text(table)
 
         def finished(parts: Tensor, prompted: Tensor | None) -> Tensor:
             parts = standardize(parts, centre)
@@ -64,51 +66,46 @@ class PairReader:
             return first(finished(parts, parts.new_zeros(len(parts)))) if first else None
 
         def run(batch: list[int]) -> None:
-            for rows, *found in self._parts([texts[i] for i in batch], sentences, chosen):
-                features[rows] = finished(*found).half().cpu()
+            for rows, *found in self._parts(table, [groups[i] for i in batch], chosen):
+                features.index_copy_(0, send(rows, self.device), finished(*found).half())
 
-        ids = [sentences[rows[0]].text for rows in texts]
-        side_by_side(run, list(length_batches(ids, self.device)), self.device)
+        side_by_side(run, list(length_batches(texts, self.device)), self.device)
         return features
 
     def _parts(
-        self,
-        texts: Sequence[list[int]],
-        sentences: Sequence[Sentence],
-        choose: Callable[[Tensor], Tensor | None],
-    ) -> Iterator[tuple[list[int], Tensor, Tensor | None]]:
+        self, table: Table, groups: Sequence[list[int]], choose: Callable[[Tensor], Tensor | None]
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
         """Some rows at a time: their parts, (rows, parts, width), and which had their prompts."""
-        ids = [sentences[rows[0]].text for rows in texts]
-        read, lengths = self.encoder.texts(ids), torch.tensor(list(map(len, ids)))
-        rows = [row for group in texts for row in group]
-        starts = (lengths.cumsum(0) - lengths).repeat_interleave(torch.tensor([*map(len, texts)]))
-        size = max(1, PAIR_CELLS * BATCH_TOKENS[self.device.type] // int(lengths.max()))
+        rows, counts = torch.tensor([*chain(*groups)]), torch.tensor([*map(len, groups)])
+        texts = table[rows[starts_of(counts)]].texts()
+        read, starts = self.encoder.texts(texts), starts_of(texts.lengths).repeat_interleave(counts)
+        cells = PAIR_CELLS * BATCH_TOKENS[self.device.type]
+        size = max(1, cells // int(texts.lengths.max()))
         # Several batches are screened before any prompt runs, so that those left fill one.
-        for first in range(0, len(rows), PAIR_CELLS * size):
-            some = slice(first, first + PAIR_CELLS * size)
-            pairs, places = [sentences[row] for row in rows[some]], starts[some]
-            cuts = [slice(start, start + size) for start in range(0, len(pairs), size)]
-            parts = torch.cat([self._pooled(read, places[cut], pairs[cut]) for cut in cuts])
+        screened = PAIR_CELLS * size
+        for some, places in zip(rows.split(screened), starts.split(screened), strict=True):
+            pairs = table[some]
+            parts = self._pooled(read, places, pairs, cells)
             prompted = choose(parts)
-            left = torch.arange(len(pairs)) if prompted is None else prompted.nonzero()[:, 0].cpu()
+            left = torch.arange(len(pairs)) if prompted is None else prompted.cpu().nonzero()[:, 0]
+            left = left[pairs.lengths[left].argsort(descending=True, stable=True)]
             for batch in left.tensor_split(-(-len(left) // size)) if len(left) else ():
-                readouts = self.encoder.readouts(read, places[batch], [pairs[i] for i in batch])
-                parts[send(batch, self.device), READOUT] = readouts
-            yield rows[some], parts, prompted
+                readouts = self.encoder.readouts(read, places[batch], pairs[batch])
+                parts[:, READOUT].index_copy_(0, send(batch, self.device), readouts)
+            yield some, parts, prompted
 
-    def _pooled(self, read: ReadTexts, starts: Tensor, pairs: Sequence[Sentence]) -> Tensor:
+    def _pooled(self, read: ReadTexts, starts: Tensor, pairs: Table, most: int) -> Tensor:
         """Each part that lies within the text. The readout is left for the prompt."""
-        longest = max(len(pair.text) for pair in pairs)
-        landmarks = [pair.landmarks._replace(readout=0) for pair in pairs]
-        cells = (starts[:, None] + torch.arange(longest)).clamp(max=len(read.states) - 1)
-        states = read.states.index_select(0, send(cells.flatten(), self.device))
-        weights = send(pooling_weights(landmarks, longest, markers=False), self.device)
-        return weights @ states.view(len(pairs), longest, -1)
+        texts, weigh = pairs.texts(), partial(pooling_weights, markers=False)
+        landmarks = pairs.landmarks.minimum(texts.lengths[:, None] - 1)
+        return Shares.of(weigh, landmarks, starts, texts.lengths, self.device, most)(read.states)
 
 
-def _by_text(sentences: Sequence[Sentence]) -> list[list[int]]:
-    """The numbers of the sentences that have each text."""
+def _by_text(table: Table) -> tuple[list[list[int]], list[memoryview]]:
+    """The numbers of the sentences that have each text, and each text's ids."""
+    ids, size = table.ids.numpy().tobytes(), table.ids.itemsize
+    starts, ends = size * table.starts, size * (table.starts + table.texts().lengths)
     groups: dict[bytes, list[int]] = {}
-    for number, sentence in enumerate(sentences):
-        groups.setdefault(sentence.text.numpy().tobytes(), []).append(number)
-    return list(groups.values())
+    for number, (start, end) in enumerate(zip(starts.tolist(), ends.tolist(), strict=True)):
+        groups.setdefault(ids[start:end], []).append(number)
+    return list(groups.values()), [memoryview(text).cast("q") for text in groups]

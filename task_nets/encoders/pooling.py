@@ -1,14 +1,16 @@
 """From the states of a sentence's tokens to one feature vector."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from ..hardware import send
 from ..tensors import Tensors
-from .tokenization import Landmarks
+from .batching import SPARE_CELLS, cells_of, picked, rectangles
 
 # A mention's context fades by a factor of e over this many tokens.
 CONTEXT_REACH = 2.0
@@ -29,16 +31,14 @@ def part_count(markers: bool) -> int:
     return MARKER_PARTS if markers else len(PROMPT_WEIGHTS)
 
 
-def pooling_weights(landmarks: Sequence[Landmarks], longest: int, markers: bool) -> Tensor:
-    """Each token's share in each part, (sentences, parts, longest).
+def pooling_weights(landmarks: Tensor, longest: int, markers: bool) -> Tensor:
+    """Each token's share in each part, (sentences, parts, longest), from `landmarks_of` them.
 
     The parts are the head, the tail and the readout. A prompted sentence adds the stretch from
     one mention to the other, and the head's context minus the tail's.
     """
-    head_start, head_end, tail_start, tail_end, text_end, readout = torch.tensor(landmarks).T[
-        ..., None
-    ]
-    position = torch.arange(longest)
+    head_start, head_end, tail_start, tail_end, text_end, readout = landmarks.T[..., None]
+    position = torch.arange(longest, device=landmarks.device)
 
     def within(start: Tensor, end: Tensor) -> Tensor:
         return (start <= position) & (position < end)
@@ -63,6 +63,47 @@ def pooling_weights(landmarks: Sequence[Landmarks], longest: int, markers: bool)
     return torch.stack([*parts, shares(between), contrast], dim=1)
 
 
+@dataclass(frozen=True)
+class Shares:
+    """Each token's share in each part, for sentences in rectangles of like length.
+
+    A rectangle has `weights`, (sentences, parts, longest), and its `cells`' packed tokens.
+    """
+
+    weights: list[Tensor]
+    cells: list[Tensor]
+
+    @classmethod
+    def of(
+        cls,
+        weigh: Callable[[Tensor, int], Tensor],
+        landmarks: Tensor,
+        starts: Tensor,
+        lengths: Tensor,
+        device: torch.device,
+        most: float = math.inf,
+    ) -> Self:
+        """The weights are worked out on the device. No rectangle has over `most` cells."""
+        runs = rectangles(lengths.tolist(), SPARE_CELLS[device.type], most=most)
+        cells = [send(cells_of(starts[run], lengths[run])[0], device) for run in runs]
+        landmarks = send(landmarks, device)
+        weights = [weigh(landmarks[run], c.shape[1]) for run, c in zip(runs, cells, strict=True)]
+        return cls(weights, cells)
+
+    def narrowed(self) -> tuple[Tensor, Self]:
+        """The tokens that have any share, and the shares for the states of only those."""
+        pairs = zip(self.weights, self.cells, strict=True)
+        wanted = torch.cat([cells[(weights != 0).any(dim=1)] for weights, cells in pairs])
+        cells = [torch.searchsorted(wanted, each).clamp(max=len(wanted) - 1) for each in self.cells]
+        return wanted, type(self)(self.weights, cells)
+
+    def __call__(self, states: Tensor) -> Tensor:
+        """(tokens, width), in fp32 -> (sentences, parts, width)."""
+        with torch.autocast(states.device.type, enabled=False):
+            pairs = zip(self.weights, self.cells, strict=True)
+            return torch.cat([weights @ picked(states, cells) for weights, cells in pairs])
+
+
 def standardize(parts: Tensor, centre: Tensor) -> Tensor:
     """Centre each prompted part, (sentences, parts, width), and give it a fixed length."""
     parts = parts - centre
@@ -78,7 +119,7 @@ class Pooling(nn.Module):
         super().__init__()
         self.markers = markers
 
-    def weights(self, landmarks: Sequence[Landmarks], longest: int) -> Tensor:
+    def weights(self, landmarks: Tensor, longest: int) -> Tensor:
         return pooling_weights(landmarks, longest, self.markers)
 
     def forward(self, parts: Tensor) -> Tensor:
@@ -97,7 +138,7 @@ class StandardizedPooling(Pooling):
         super().__init__(markers)
         self.register_buffer("centre", centre)
 
-    def weights(self, landmarks: Sequence[Landmarks], longest: int) -> Tensor:
+    def weights(self, landmarks: Tensor, longest: int) -> Tensor:
         return super().weights(landmarks, longest)[:, : len(self.centre)]
 
     def forward(self, parts: Tensor) -> Tensor:

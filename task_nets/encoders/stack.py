@@ -1,6 +1,6 @@
 """A run of consecutive encoder layers: the frozen ones, or the ones that train."""
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Sequence
 from typing import Any, cast
 
 import torch
@@ -8,30 +8,13 @@ from torch import Tensor, nn
 
 from ..hardware import send
 from ..tensors import Tensors, nested
+from .batching import landmarks_of, length_batches, longest_first, starts_of
 from .bert.transformer import Embeddings, EncoderLayer, Packing
 from .inputs import TokenStates
-from .pooling import Pooling
+from .pooling import Pooling, Shares
 from .tokenization import Sentence
 
-BATCH_TOKENS = {"cpu": 1024, "cuda": 32768}
-
-
-def longest_first(sentences: Sequence[Sized], indices: Iterable[int]) -> list[int]:
-    return sorted(indices, key=lambda index: -len(sentences[index]))
-
-
-def length_batches(sentences: Sequence[Sized], device: torch.device) -> Iterator[list[int]]:
-    """Indices of the sentences, longest first, in batches of a bounded number of tokens."""
-    batch: list[int] = []
-    tokens = 0
-    for index in longest_first(sentences, range(len(sentences))):
-        batch.append(index)
-        tokens += len(sentences[index])
-        if tokens >= BATCH_TOKENS[device.type]:
-            yield batch
-            batch, tokens = [], 0
-    if batch:
-        yield batch
+__all__ = ["FromIds", "FromStates", "Stack", "length_batches", "longest_first"]
 
 
 class FromStates(nn.Module):
@@ -119,13 +102,13 @@ class Stack(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """`forward`, and the packed states after the encoder's first `below` layers."""
         lengths = torch.tensor([len(sentence) for sentence in sentences])
-        landmarks = [sentence.landmarks for sentence in sentences]
-        weights = self.pooling.weights(landmarks, int(lengths.max()))
-        real = torch.arange(weights.shape[2]) < lengths[:, None]
-        used = (weights != 0).any(dim=1)
-        # The last layer runs only at the tokens that are pooled.
-        wanted = send(used[real].nonzero()[:, 0], self.device)
-        cells = send((used.flatten().cumsum(0) - 1).clamp(min=0), self.device)
+        landmarks, wanted = landmarks_of(sentences), None
+        shares = Shares.of(
+            self.pooling.weights, landmarks, starts_of(lengths), lengths, self.device
+        )
+        # The last layer runs only at the tokens that are pooled. A GPU would have to be asked.
+        if self.device.type == "cpu":
+            wanted, shares = shares.narrowed()
 
         states, packing = self._begin(sentences, generator)
         total, kept = 0, states
@@ -134,12 +117,10 @@ class Stack(nn.Module):
             states = layer(states, packing, generator, wanted if last else None)
             kept = states if number == below else kept
             if number in self.pooled:
-                total = total + (states if last else states.index_select(0, wanted)).float()
+                narrow = states if last or wanted is None else states.index_select(0, wanted)
+                total = total + narrow.float()
         assert isinstance(total, Tensor)
-        with torch.autocast(self.device.type, enabled=False):
-            padded = total.index_select(0, cells).view(len(sentences), -1, total.shape[1])
-            parts = send(weights / len(self.pooled), self.device) @ padded
-        return self.pooling(parts), kept
+        return self.pooling(shares(total) / len(self.pooled)), kept
 
     def _begin(
         self, sentences: Sequence[Any], generator: torch.Generator | None

@@ -4,15 +4,18 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from operator import itemgetter
+from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
+from tokenizers import Tokenizer as Backend
 from torch import Tensor
 
 from ...corpora import DataError, Example
 
 Span = tuple[int, int]
+_START, _END = itemgetter(0), itemgetter(1)
 # `[CLS] text [SEP] prompt [SEP]`, whose text never sees the prompt; `[CLS] text prompt [SEP]`; or
 # the text with four entity markers. The prompt is `head [MASK] tail .`
 Input = Literal["shared", "prompt", "markers"]
@@ -55,23 +58,28 @@ class Sentence:
     readable: bool = True
 
     def __len__(self) -> int:
-        return len(self.ids)
+        return self.ids.numel()
 
-    @cached_property
-    def text(self) -> Tensor:
-        """Under the shared input, the ids that come before the prompt."""
-        return self.ids[: self.landmarks.text_end + 1]
+
+class Special(NamedTuple):
+    """The ids of [CLS], [SEP], [MASK] and [UNK]."""
+
+    start: int
+    end: int
+    mask: int
+    unknown: int
 
 
 class Tokenizer:
-    """Wraps one of transformers' fast tokenizers. Special tokens in a text are only text."""
+    """Wraps a fast tokenizer. Special tokens in a text are only text."""
 
-    def __init__(self, vocabulary: Any, first_marker: int, max_tokens: int) -> None:
-        self.backend = vocabulary.backend_tokenizer
+    def __init__(
+        self, backend: Backend, special: Special, first_marker: int, max_tokens: int
+    ) -> None:
+        self.backend, self.special = backend, special
         self.backend.no_truncation()
         self.backend.no_padding()
-        self.start, self.end = vocabulary.cls_token_id, vocabulary.sep_token_id
-        self.mask, self.unknown = vocabulary.mask_token_id, vocabulary.unk_token_id
+        self.start, self.end, self.mask, self.unknown = special
         self.stop = self.backend.encode(" .", add_special_tokens=False).ids
         self.first_marker, self.max_tokens = first_marker, max_tokens
 
@@ -92,14 +100,12 @@ class Tokenizer:
     def _sentence(
         self, example: Example, ids: list[int], offsets: list[Span], form: Input, limit: int
     ) -> Sentence:
-        for span in (example.head, example.tail):
-            start, end = _covering(offsets, span)
-            if start >= end:  # only characters that the tokenizer drops
-                ids = [*ids[:start], self.unknown, *ids[start:]]
-                offsets = [*offsets[:start], (span[0] + 1, span[1] + 1), *offsets[start:]]
+        head, tail = _covering(offsets, example.head), _covering(offsets, example.tail)
+        if head[0] >= head[1] or tail[0] >= tail[1]:
+            ids, head, tail = self._with_unknown_mentions(example, ids, offsets)
         longest = limit // 8
-        head, tail = (_covering(offsets, span) for span in (example.head, example.tail))
-        head, tail = ((start, min(end, start + longest)) for start, end in (head, tail))
+        head = head[0], min(head[1], head[0] + longest)
+        tail = tail[0], min(tail[1], tail[0] + longest)
         gap = [self.end] if form == "shared" else []
         prompt = head[1] - head[0] + tail[1] - tail[0] + 1 + len(self.stop) + len(gap)
         extra = 4 if form == "markers" else prompt
@@ -112,14 +118,26 @@ class Tokenizer:
         else:
             tokens, landmarks = self._prompted(ids, head, tail, gap)
         readable = ids.count(self.unknown) <= MAX_UNKNOWN * len(ids)
-        return Sentence(torch.tensor(tokens), landmarks, readable)
+        return Sentence(torch.from_numpy(np.array(tokens, np.int64)), landmarks, readable)
+
+    def _with_unknown_mentions(
+        self, example: Example, ids: list[int], offsets: list[Span]
+    ) -> tuple[list[int], Span, Span]:
+        """A mention that has only characters that the tokenizer drops becomes an unknown piece."""
+        for span in (example.head, example.tail):
+            start, end = _covering(offsets, span)
+            if start >= end:
+                ids = [*ids[:start], self.unknown, *ids[start:]]
+                offsets = [*offsets[:start], (span[0] + 1, span[1] + 1), *offsets[start:]]
+        return ids, _covering(offsets, example.head), _covering(offsets, example.tail)
 
     def _prompted(
         self, ids: list[int], head: Span, tail: Span, gap: list[int]
     ) -> tuple[list[int], Landmarks]:
         before = [self.start, *ids, *gap, *ids[slice(*head)]]
         tokens = [*before, self.mask, *ids[slice(*tail)], *self.stop, self.end]
-        return tokens, Landmarks._make([*(i + 1 for i in (*head, *tail, len(ids))), len(before)])
+        mentions = head[0] + 1, head[1] + 1, tail[0] + 1, tail[1] + 1
+        return tokens, Landmarks(*mentions, len(ids) + 1, len(before))
 
     def _marked(self, ids: list[int], head: Span, tail: Span) -> tuple[list[int], Landmarks]:
         """A mention is represented by its opening marker."""
@@ -135,8 +153,8 @@ class Tokenizer:
 
 def _covering(offsets: list[Span], span: Span) -> Span:
     """The tokens that overlap a span of characters. `offsets` count the leading space."""
-    start = bisect_right(offsets, span[0] + 1, key=lambda offset: offset[1])
-    return start, bisect_left(offsets, span[1] + 1, key=lambda offset: offset[0])
+    start = bisect_right(offsets, span[0] + 1, key=_END)
+    return start, bisect_left(offsets, span[1] + 1, key=_START)
 
 
 def _window(length: int, head: Span, tail: Span, room: int) -> list[int]:

@@ -7,21 +7,23 @@ from typing import Any, cast
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer as Backend
+from tokenizers import models, normalizers, pre_tokenizers
 from torch import Tensor, nn
 
 from ...corpora import DataError, Example
+from ..encoders.batching import length_batches
 from ..encoders.cache import FeatureCache
 from ..encoders.featurizer import Encoding, Featurizer
 from ..encoders.inputs import TokenStates
 from ..encoders.loading import Encoder
-from ..encoders.stack import length_batches
-from ..encoders.tokenization import Sentence, Tokenizer, check_readable
+from ..encoders.tokenization import Sentence, Special, Tokenizer, check_readable
 from ..hardware import autocast, send
 from ..tensors import Tensors, nested
 
 # GloVe's files list the most frequent words first.
 MAX_WORDS = 400_000
-SPECIAL = {"unk_token": "[UNK]", "cls_token": "[CLS]", "sep_token": "[SEP]", "mask_token": "[MASK]"}
+SPECIAL = ("[UNK]", "[CLS]", "[SEP]", "[MASK]")
 MAX_TOKENS = 256
 
 
@@ -68,18 +70,14 @@ class WordTokens(nn.Module):
 
     def __init__(self, words: Sequence[str], vectors: Tensor) -> None:
         """`words` begin with the `SPECIAL` ones, and `vectors` are (words, width)."""
-        from tokenizers import Tokenizer as Backend
-        from tokenizers import models, normalizers, pre_tokenizers
-        from transformers import PreTrainedTokenizerFast
-
         super().__init__()
         self.words, self.width, self.vectors = list(words), vectors.shape[1], nn.Parameter(vectors)
         backend = Backend(models.WordLevel({word: i for i, word in enumerate(words)}, "[UNK]"))
         if all(word == word.lower() for word in words[len(SPECIAL) :]):
             backend.normalizer = normalizers.Lowercase()
         backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        vocabulary = PreTrainedTokenizerFast(tokenizer_object=backend, **SPECIAL)
-        self.tokenizer = Tokenizer(vocabulary, len(words), MAX_TOKENS)
+        special = Special(unknown=0, start=1, end=2, mask=3)
+        self.tokenizer = Tokenizer(backend, special, len(words), MAX_TOKENS)
 
     def saved(self) -> Tensors:
         return {"vectors": self.vectors}
@@ -105,7 +103,7 @@ class WordTokens(nn.Module):
         if not found:
             raise DataError(f"{path} holds no word vectors")
         special = np.random.default_rng(0).uniform(-0.01, 0.01, (len(SPECIAL), width))
-        table = dict(zip(SPECIAL.values(), special.astype(np.float32), strict=True)) | found
+        table = dict(zip(SPECIAL, special.astype(np.float32), strict=True)) | found
         return cls(list(table), torch.from_numpy(np.stack(list(table.values()))))
 
     def tokenize(self, examples: Sequence[Example]) -> list[Sentence]:

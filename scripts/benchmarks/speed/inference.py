@@ -12,7 +12,12 @@ from torch import nn
 
 from ....corpora import Example
 from ....task_nets import FeatureCache, Learner, RelationExtractor
-from ....task_nets.encoders.bert.kernels import Int8Product, Prepacked
+from ....task_nets.encoders.bert.kernels import (
+    Int8Product,
+    Prepacked,
+    prepacked_works,
+    rounded_product,
+)
 from ....task_nets.hardware import Precision, compute_dtype, dtype_of
 from ...train.estimate import seconds_of
 from .peers import BATCH, Peer, openvino_peers, transformers_peer
@@ -76,9 +81,11 @@ def ceilings(learner: Learner) -> dict[str, float]:
         dtype = dtype_of(precision, device)
         inputs = torch.rand(tokens if device.type == "cpu" else 64 * tokens, 768, dtype=dtype)
         if precision == "int8":
-            product = Int8Product(linear.weight.clone(), torch.zeros(768), linear.bias, dtype)
+            product = Int8Product(
+                rounded_product(linear.weight.clone(), torch.zeros(768), linear.bias), dtype
+            )
             inputs = (255 * inputs).to(torch.uint8)
-        elif device.type == "cpu" and torch.cpu._is_avx2_supported():
+        elif device.type == "cpu" and prepacked_works(dtype):
             product = Prepacked(linear, dtype, gelu=False)
         else:
             product, inputs = linear.to(device, dtype), inputs.to(device)

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...tensors import Tensors
+
 _FLOAT: Any = torch.ops.mkldnn
 _INTEGER: Any = torch.ops.onednn
 _GELU, _PLAIN = ("gelu", [], "none"), ("none", [], "")
@@ -74,7 +76,8 @@ def prepacked_works(dtype: torch.dtype) -> bool:
 def int8_works(dtype: torch.dtype) -> bool:
     def make(linear: nn.Linear, samples: Tensor) -> nn.Module:
         neurons = functional.gelu(linear(samples))
-        return nn.Sequential(*int8_feed_forward(linear, linear, samples, neurons, dtype))
+        up, down = rounded_feed_forward(linear, linear, samples, neurons)
+        return nn.Sequential(Int8Linear(up, None), Int8Product(down, dtype))
 
     return torch.cpu._is_avx2_supported() and weight_levels() > 0 and _works(make, dtype)
 
@@ -99,45 +102,27 @@ class Prepacked(nn.Module):
 
 
 class Int8Product(nn.Module):
-    """`output + weight @ (bytes - resting)`, as `dtype`, or else through GELU and as bytes."""
+    """A `rounded_product` of bytes, as `dtype`, or else through GELU and as bytes."""
 
-    def __init__(
-        self, weight: Tensor, resting: Tensor, output: Tensor, dtype: torch.dtype | None
-    ) -> None:
-        """`weight` is overwritten. Its rounding errors vanish at the `resting` input."""
+    def __init__(self, rounded: Tensors, dtype: torch.dtype | None) -> None:
         super().__init__()
-        scales = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1)).clamp(min=1e-12)
-        scales /= weight_levels()
-        rounded = weight.div_(scales[:, None]).round_()
-        bias = output - scales * (rounded @ resting)
-        matrix = _INTEGER.qlinear_prepack(rounded.to(torch.int8), [_USUAL_TOKENS, len(resting)])
+        weights = rounded["weights"]
+        matrix = _INTEGER.qlinear_prepack(weights, [_USUAL_TOKENS, weights.shape[1]])
         form = (1.0, 0, dtype, *_PLAIN) if dtype else (NEURON_STEP, NEURON_ZERO, None, *_GELU)
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.arguments = (1.0, 0, matrix, scales, zeros, bias, *form)
+        zeros = torch.zeros(len(weights), dtype=torch.long)
+        self.arguments = (1.0, 0, matrix, rounded["scales"], zeros, rounded["bias"], *form)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return _INTEGER.qlinear_pointwise(inputs, *self.arguments)
 
 
 class Int8Linear(nn.Module):
-    """Rounds each channel of its input to 256 levels, then multiplies."""
+    """A `rounded_linear`: it rounds each channel of its input to 256 levels, then multiplies."""
 
-    def __init__(
-        self, weight: Tensor, bias: Tensor, samples: Tensor, dtype: torch.dtype | None
-    ) -> None:
+    def __init__(self, rounded: Tensors, dtype: torch.dtype | None) -> None:
         super().__init__()
-        middle = samples.median(dim=0).values
-        reach = MARGIN * (samples - middle).abs().amax(dim=0).clamp(min=1e-6)
-        far, outliers = reach.topk(OUTLIER_CHANNELS)
-        reach = reach.clamp(reach.quantile(0.9), far[-1])
-        # Two more columns take what an outlier has above its own column's range, and below.
-        beyond = (far - reach[outliers]).clamp(min=1e-3)
-        starts = torch.cat([middle - reach, (middle + reach)[outliers], (middle - reach)[outliers]])
-        steps = torch.cat([2 * reach, beyond, -beyond]) / 255
-        self.outliers, self.scale, self.shift = outliers.repeat(2), 1 / steps, 0.5 - starts / steps
-        resting = torch.cat([torch.full_like(middle, 127.5), torch.zeros(len(self.outliers))])
-        columns = torch.cat([weight, weight[:, self.outliers]], dim=1).mul_(steps)
-        self.product = Int8Product(columns, resting, bias + weight @ middle, dtype)
+        self.outliers, self.scale, self.shift = (rounded[n] for n in ("outliers", "scale", "shift"))
+        self.product = Int8Product(rounded, dtype)
 
     def forward(self, inputs: Tensor) -> Tensor:
         width = inputs.shape[1]
@@ -148,9 +133,36 @@ class Int8Linear(nn.Module):
         return self.product(columns.clamp_(0, 255).to(torch.uint8))
 
 
-def int8_feed_forward(
-    up: nn.Linear, down: nn.Linear, samples: Tensor, neurons: Tensor, dtype: torch.dtype
-) -> tuple[Int8Linear, Int8Product]:
+def rounded_product(weight: Tensor, resting: Tensor, output: Tensor) -> Tensors:
+    """`output + weight @ (bytes - resting)`, whose rounding errors vanish at the `resting` input.
+
+    `weight` is overwritten.
+    """
+    scales = torch.maximum(weight.amax(dim=1), -weight.amin(dim=1)).clamp(min=1e-12)
+    scales /= weight_levels()
+    rounded = weight.div_(scales[:, None]).round_()
+    bias = output - scales * (rounded @ resting)
+    return {"weights": rounded.to(torch.int8), "scales": scales, "bias": bias}
+
+
+def rounded_linear(weight: Tensor, bias: Tensor, samples: Tensor) -> Tensors:
+    middle = samples.median(dim=0).values
+    reach = MARGIN * (samples - middle).abs().amax(dim=0).clamp(min=1e-6)
+    far, outliers = reach.topk(OUTLIER_CHANNELS)
+    reach = reach.clamp(reach.quantile(0.9), far[-1])
+    # Two more columns take what an outlier has above its own column's range, and below.
+    beyond = (far - reach[outliers]).clamp(min=1e-3)
+    starts = torch.cat([middle - reach, (middle + reach)[outliers], (middle - reach)[outliers]])
+    steps, outliers = torch.cat([2 * reach, beyond, -beyond]) / 255, outliers.repeat(2)
+    resting = torch.cat([torch.full_like(middle, 127.5), torch.zeros(len(outliers))])
+    columns = torch.cat([weight, weight[:, outliers]], dim=1).mul_(steps)
+    inputs = {"outliers": outliers, "scale": 1 / steps, "shift": 0.5 - starts / steps}
+    return inputs | rounded_product(columns, resting, bias + weight @ middle)
+
+
+def rounded_feed_forward(
+    up: nn.Linear, down: nn.Linear, samples: Tensor, neurons: Tensor
+) -> tuple[Tensors, Tensors]:
     """Both halves, with GELU and bytes between them. `neurons` are samples of `down`'s input.
 
     A neuron that passes the ceiling gets copies, each of which starts where the last one stops.
@@ -163,6 +175,6 @@ def int8_feed_forward(
     resting = NEURON_ZERO + mean[source] * (level == 0) / NEURON_STEP
     columns = down.weight.index_select(1, source).mul_(NEURON_STEP)
     return (
-        Int8Linear(up.weight[source], up.bias[source] - NEURON_CEILING * level, samples, None),
-        Int8Product(columns, resting, down.bias + down.weight @ mean, dtype),
+        rounded_linear(up.weight[source], up.bias[source] - NEURON_CEILING * level, samples),
+        rounded_product(columns, resting, down.bias + down.weight @ mean),
     )

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from ...hardware import send
-from ..tokenization import Sentence
-from .transformer import Embeddings, EncoderLayer, Packing
+from ..batching import SPARE_CELLS, Table, cells_of, picked, rectangles, starts_of, tokens_of
+from .transformer import Embeddings, EncoderLayer, Packing, joined
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class SharedPass:
     dtype: torch.dtype
     device: torch.device
 
-    def texts(self, texts: Sequence[Tensor]) -> ReadTexts:
-        """From each text's ids, best given longest first."""
-        packing = Packing.of([len(ids) for ids in texts], self.device)
-        states, kept, pooled = self._embedded(torch.cat(list(texts)), packing.positions), [], []
+    def texts(self, texts: Table) -> ReadTexts:
+        """They are best given longest first."""
+        packing = Packing.of(texts.lengths.tolist(), self.device)
+        states, kept, pooled = self._embedded(texts.packed(), packing.positions), [], []
         for number, layer in enumerate(self.layers, start=1):
             projected = layer.projected(states)
             kept.append(projected[:, states.shape[1] :])
@@ -44,48 +44,43 @@ class SharedPass:
             pooled += [states] * (number in self.pooled)
         return ReadTexts(_mean(pooled), kept)
 
-    def readouts(self, read: ReadTexts, starts: Tensor, sentences: Sequence[Sentence]) -> Tensor:
-        """The state of each prompt's mask, (sentences, width). Its text `starts` at that token."""
-        prompts = [sentence.ids[len(sentence.text) :] for sentence in sentences]
-        sizes = torch.tensor([[len(each.text), len(each)] for each in sentences])
-        before, whole = sizes[:, :1], sizes[:, 1:]
-        own = torch.arange(max(map(len, prompts))) < whole - before
-        numbers = (own.flatten().cumsum(0) - 1).view_as(own)
-        # A prompt's keys are its text's, then its own, which are stored after all the texts'.
-        place = torch.arange(int(whole.max())).minimum(whole - 1)
-        after = len(read.states) + numbers[:, :1] + place - before
-        keys = torch.where(place < before, starts[:, None] + place, after)
-        real = torch.arange(place.shape[1]) < whole
-        readouts = torch.tensor([each.landmarks.readout for each in sentences])
-        masks = numbers[:, 0] + readouts - before[:, 0]
-        positions, packed = (before + torch.arange(own.shape[1]))[own], own.flatten().nonzero()
-        numbers, keys, real, masks, positions, packed = (
-            send(each, self.device)
-            for each in (numbers, keys, real[:, None, None], masks, positions, packed[:, 0])
-        )
+    def readouts(self, read: ReadTexts, starts: Tensor, pairs: Table) -> Tensor:
+        """The state of each prompt's mask, (pairs, width). Its text `starts` at that token."""
+        before = pairs.texts().lengths
+        lengths = pairs.lengths - before
+        own, rounds, kept = starts_of(lengths), [], []
+        masks = send(own + pairs.landmark("readout") - before, self.device)
+        for run in rectangles(pairs.lengths.tolist(), SPARE_CELLS[self.device.type]):
+            queries, asked = cells_of(own[run], lengths[run])
+            # A prompt's keys are its text's, then its own, which are stored after all the texts'.
+            place, real = cells_of(-before[run], pairs.lengths[run])
+            origins = (starts + before)[run, None], len(read.states) + own[run, None]
+            keys = place + torch.where(place < 0, *origins)
+            sent = (send(each, self.device) for each in (queries, keys, real[:, None, None]))
+            rounds.append((masks[run, None], *sent))
+            kept.append(asked.flatten())
+        packed = send(torch.cat(kept).nonzero()[:, 0], self.device)
 
-        states, pooled = self._embedded(torch.cat(prompts), positions), []
+        ids = pairs.ids[tokens_of(pairs.starts + before, lengths)]
+        states, pooled = self._embedded(ids, send(tokens_of(before, lengths), self.device)), []
         width = states.shape[1]
         for number, layer in enumerate(self.layers, start=1):
             projected, last = layer.projected(states), number == len(self.layers)
             stored = torch.cat([read.keys_and_values[number - 1], projected[:, width:]])
-            key, value = _picked(stored, keys).chunk(2, dim=2)
-            query = _picked(projected[:, :width], masks[:, None] if last else numbers)
-            mixed = layer.attend(query, key, value, real)
+            mixed = []
+            for at_masks, queries, keys, real in rounds:
+                query = picked(projected[:, :width], at_masks if last else queries)
+                key, value = picked(stored, keys).chunk(2, dim=2)
+                mixed.append(layer.attend(query, key, value, real))
             if last:  # only the masks go on
-                pooled.append(layer.finished(_picked(states, masks), mixed))
+                pooled.append(layer.finished(picked(states, masks), joined(mixed)))
             else:
-                states = layer.finished(states, _picked(mixed, packed))
-                pooled += [_picked(states, masks)] * (number in self.pooled)
+                states = layer.finished(states, picked(joined(mixed), packed))
+                pooled += [picked(states, masks)] if number in self.pooled else []
         return _mean(pooled)
 
     def _embedded(self, ids: Tensor, positions: Tensor) -> Tensor:
         return self.embeddings(send(ids, self.device), positions).to(self.dtype)
-
-
-def _picked(rows: Tensor, numbers: Tensor) -> Tensor:
-    """`rows[numbers]`, several times as fast."""
-    return rows.index_select(0, numbers.flatten()).unflatten(0, numbers.shape)
 
 
 def _mean(states: Sequence[Tensor]) -> Tensor:

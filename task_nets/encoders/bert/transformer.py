@@ -1,8 +1,9 @@
 """BERT's layers over packed batches, in which padding never reaches a linear layer."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +11,8 @@ from torch.nn import functional
 
 from ...hardware import send
 from ...tensors import Tensors, affine, nested
+from ..batching import PADDING, SPARE_CELLS, rectangles
 from .kernels import prepacked_works
-
-# In training on a CPU, attention pads a sentence to at most this many times its length, and in
-# inference not at all. A GPU prefers one large kernel to several small ones.
-CPU_PADDING = 1.5
 
 
 @dataclass(frozen=True)
@@ -40,12 +38,14 @@ class Packing:
     def of(cls, lengths: Sequence[int], device: torch.device, training: bool = False) -> "Packing":
         """Lay out sentences, best given longest first. Nothing here waits for the device."""
         groups: list[list[int]] = []
-        slack = CPU_PADDING if training else 1
-        for length in lengths:
-            if groups and (device.type != "cpu" or length * slack >= groups[-1][0]):
-                groups[-1].append(length)
-            else:
-                groups.append([length])
+        if device.type == "cpu":  # it pads only in training
+            for length in lengths:
+                if groups and length * (PADDING if training else 1) >= groups[-1][0]:
+                    groups[-1].append(length)
+                else:
+                    groups.append([length])
+        else:
+            groups = [list(lengths[run]) for run in rectangles(lengths, SPARE_CELLS[device.type])]
         masks = [torch.arange(max(group)) < torch.tensor(group)[:, None] for group in groups]
         real = torch.cat([mask.flatten() for mask in masks])
         return cls(
@@ -54,6 +54,11 @@ class Packing:
             send(real.nonzero()[:, 0], device),
             [send(mask[:, None, None], device) for mask in masks],
         )
+
+
+def joined(parts: list[Tensor]) -> Tensor:
+    """`torch.cat`, without its copy of a single part."""
+    return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 
 def dropout(values: Tensor, rate: float, generator: torch.Generator | None) -> Tensor:
@@ -67,34 +72,41 @@ def dropout(values: Tensor, rate: float, generator: torch.Generator | None) -> T
 
 
 def normalize(norm: nn.LayerNorm, states: Tensor) -> Tensor:
-    """Layer normalization with fp32 parameters, at the precision of `states`."""
-    if states.device.type == "cpu":
+    """Layer normalization at the precision of `states`, though its parameters may be fp32."""
+    if states.device.type == "cpu" or norm.weight.dtype == states.dtype:
         return norm(states)
     return norm(states.float()).to(states.dtype)
 
 
+def marker_vectors(width: int) -> Tensor:
+    return 0.02 * torch.randn(4, width, generator=torch.Generator().manual_seed(0))
+
+
+def word_vectors(
+    ids: Tensor, look_up: Callable[[Tensor], Tensor], words: int, markers: Tensor
+) -> Tensor:
+    """Ids past the vocabulary's `words` are the four entity markers."""
+    marked = functional.embedding((ids - words).clamp(min=0), markers)
+    return torch.where(ids[..., None] < words, look_up(ids.clamp(max=words - 1)), marked)
+
+
 class Embeddings(nn.Module):
-    """Word, position and segment vectors. Ids past the vocabulary are the four entity markers."""
+    """Word, position and segment vectors, and those of the entity markers."""
 
     def __init__(self, words: Tensor, positions: Tensor, norm: nn.LayerNorm, rate: float) -> None:
         super().__init__()
-        markers = torch.randn(4, words.shape[1], generator=torch.Generator().manual_seed(0))
         self.words = nn.Parameter(words)
         self.positions = nn.Parameter(positions)
-        self.markers = nn.Parameter(0.02 * markers)
+        self.markers = nn.Parameter(marker_vectors(words.shape[1]))
         self.norm, self.rate = norm, rate
 
     def forward(
         self, ids: Tensor, positions: Tensor, generator: torch.Generator | None = None
     ) -> Tensor:
         """Both (tokens,) -> (tokens, width)."""
-        marker, known = ids - len(self.words), ids.clamp(max=len(self.words) - 1)
         sparse = self.words.is_cpu  # a GPU would have the host wait for a sparse gradient
-        vectors = torch.where(
-            marker[:, None] < 0,
-            functional.embedding(known, self.words, sparse=sparse),
-            functional.embedding(marker.clamp(min=0), self.markers),
-        )
+        look_up = partial(functional.embedding, weight=self.words, sparse=sparse)
+        vectors = word_vectors(ids, look_up, len(self.words), self.markers)
         vectors = vectors + functional.embedding(positions, self.positions)
         return dropout(self.norm(vectors), self.rate, generator)
 
@@ -158,7 +170,7 @@ class EncoderLayer(nn.Module):
         for group, mask in zip(groups, packing.masks, strict=True):
             query, key, value = group.view(len(mask), mask.shape[-1], -1).chunk(3, dim=2)
             mixed.append(self.attend(query, key, value, None if exact else mask, generator))
-        return torch.cat(mixed) if exact else torch.cat(mixed).index_select(0, packing.packed)
+        return joined(mixed) if exact else joined(mixed).index_select(0, packing.packed)
 
     def attend(
         self,

@@ -1,32 +1,52 @@
 """Reading pretrained files through transformers, and saying in one line why that failed."""
 
 import errno
+import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import TypeVar
-
-from safetensors import SafetensorError
 
 from ...errors import EncoderError
 
 Loaded = TypeVar("Loaded")
-BAD_FILES = (OSError, ValueError, SafetensorError)
+# Without it, loading a pytorch_model.bin asks the hub to convert that file, even from the cache.
+NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
+LFS_POINTER = b"version https://git-lfs"
+READ_SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
+LOGIN = "run `hf auth login` or set HF_TOKEN."
+# By the errors' names, since the hub's HTTP library differs between its versions.
+NO_NETWORK = "it is not on this machine, and there is no network connection to the hub."
+DOWNLOAD_FAULTS = {
+    "ConnectError": NO_NETWORK,
+    "ConnectTimeout": NO_NETWORK,
+    "TransportError": "the download broke off. Try again.",
+    "GatedRepoError": f"it is gated. Ask for access on its page at the hub, then {LOGIN}",
+    "RepositoryNotFoundError": f"it is no folder, and no public model. If it is private, {LOGIN}",
+}
 
 
 def fetched(name: str, load: Callable[..., Loaded]) -> Loaded:
     """`load(local_files_only=...)`. The network is used only if the files are not here."""
     with _quiet():
-        try:
-            return load(local_files_only=True)
-        except BAD_FILES:
-            pass
+        if not Path(name).is_dir():
+            try:
+                return load(local_files_only=True)
+            except EncoderError:
+                raise
+            except Exception:
+                pass
         try:
             return load(local_files_only=False)
-        except Exception as error:
-            if (cause := _download_fault(error)) is None and not isinstance(error, BAD_FILES):
-                raise
-            cause = cause or str(error).strip().partition("\n")[0]
+        except EncoderError:
+            raise
+        except Exception as error:  # other people's files fail in any library, in any way
+            cause = _download_fault(error) or _pointer_fault(Path(name)) or first_line(error)
             raise EncoderError(f"Cannot load the encoder {name}: {cause}") from error
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def _download_fault(error: BaseException | None) -> str | None:
@@ -34,13 +54,18 @@ def _download_fault(error: BaseException | None) -> str | None:
     while error is not None:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return "the disk is full."
-        # By name, since the hub's HTTP library differs between its versions.
-        kinds = {kind.__name__ for kind in type(error).__mro__}
-        if kinds & {"ConnectError", "ConnectTimeout"}:
-            return "it is not on this machine, and there is no network connection to the hub."
-        if "TransportError" in kinds:
-            return "the download broke off. Try again."
+        for kind in type(error).__mro__:
+            if kind.__name__ in DOWNLOAD_FAULTS:
+                return DOWNLOAD_FAULTS[kind.__name__]
         error = error.__cause__ or error.__context__
+    return None
+
+
+def _pointer_fault(folder: Path) -> str | None:
+    for path in sorted(folder.glob("*")):
+        with suppress(OSError), path.open("rb") as file:
+            if path.suffix in READ_SUFFIXES and file.read(len(LFS_POINTER)) == LFS_POINTER:
+                return f"{path.name} is only a Git LFS pointer. Run `git lfs pull` in that folder."
     return None
 
 
@@ -58,4 +83,7 @@ def _quiet() -> Iterator[None]:
             lambda factory, args, kwargs: factory(*args, **kwargs | {"disable": True})
         )
         undo.callback(logging.set_tqdm_hook, previous)
+        if NO_CONVERSION not in os.environ:
+            os.environ[NO_CONVERSION] = "1"
+            undo.callback(os.environ.pop, NO_CONVERSION, None)
         yield

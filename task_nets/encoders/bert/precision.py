@@ -4,10 +4,11 @@ from typing import cast
 
 import torch
 
-from ..errors import SettingError
-from ..hardware import PRECISION_VARIABLE, Precision, compute_dtype
-from .bert.kernels import int8_works, weight_levels
-from .loading import Encoder
+from ...errors import SettingError
+from ...hardware import PRECISION_VARIABLE, Precision, compute_dtype
+from ..loading import Encoder
+from .kernels import int8_works, weight_levels
+from .weights import Bert
 
 # In a narrower encoder, rounding the inputs takes as long as int8 products save.
 INT8_FROM_WIDTH = 512
@@ -21,11 +22,12 @@ def pick_precision(asked: str, encoder: Encoder, device: torch.device, shared: b
     dtype = compute_dtype(device)
 
     def able() -> bool:
-        return device.type == "cpu" and int8_works(dtype)
+        return device.type == "cpu" and isinstance(encoder.model, Bert) and int8_works(dtype)
 
     if asked == "int8" and not able():
         raise SettingError(
-            f"{PRECISION_VARIABLE} is int8, which needs a CPU with AVX2, and oneDNN's kernels."
+            f"{PRECISION_VARIABLE} is int8, which needs a CPU with AVX2, oneDNN's kernels, and "
+            "an encoder built like BERT."
         )
     if asked != "auto":
         return cast(Precision, asked)
