@@ -1,5 +1,6 @@
 import multiprocessing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -83,6 +84,21 @@ def test_the_size_limit_evicts_the_oldest_entries(tmp_path):
         assert len(cache.fetch(key, lambda: {"x": torch.ones(1000)})["x"]) == 1000
     assert len(cache.entries()) == 3
     assert (tmp_path / "a4.safetensors").exists()
+
+
+def test_a_file_that_windows_will_not_delete_stops_nothing(tmp_path, monkeypatch):
+    def refusing(path, missing_ok=False):
+        if path.stem == "a0" and path.suffix == ".safetensors":
+            raise PermissionError("The file is being used by another process.")
+        unlink(path, missing_ok=missing_ok)
+
+    cache, unlink = FeatureCache(tmp_path, limit_gb=15e-6), Path.unlink
+    monkeypatch.setattr(Path, "unlink", refusing)
+    for key in ("a0", "a1", "a2", "a3", "a4"):
+        cache.fetch(key, lambda: {"x": torch.ones(1000)})
+    assert len(cache.entries()) == 3
+    cache.clear()
+    assert [path.stem for path, _ in cache.entries()] == ["a0"]
 
 
 def fill(folder):

@@ -1,9 +1,13 @@
+from typing import get_args
+
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from continual_re.corpora import Example
+from continual_re.task_nets.encoders.batching import landmarks_of
 from continual_re.task_nets.encoders.pooling import pooling_weights
+from continual_re.task_nets.encoders.tokenization import Input
 
 
 def pieces(encoder, tokens):
@@ -48,16 +52,18 @@ def test_special_tokens_in_a_text_are_only_text(encoder):
     assert special == ["[CLS]", "[MASK]", "[SEP]"]
 
 
-@given(st.text(min_size=1, max_size=300), st.data(), st.booleans())
-def test_any_text_with_valid_spans_keeps_both_mentions(encoder, text, data, markers):
+@given(st.text(min_size=1, max_size=300), st.data(), st.sampled_from(get_args(Input)))
+def test_any_text_with_valid_spans_keeps_both_mentions(encoder, text, data, form):
     ends = st.lists(st.integers(0, len(text)), min_size=2, max_size=2, unique=True).map(sorted)
     head, tail = data.draw(ends), data.draw(ends)
     assume(text[slice(*head)].strip() and text[slice(*tail)].strip())
-    [sentence] = encoder.tokenizer.encode(
-        [Example(text, head, tail)], "markers" if markers else "prompt", 32
-    )
+    [sentence] = encoder.tokenizer.encode([Example(text, head, tail)], form, 32)
     marks = sentence.landmarks
     assert len(sentence.ids) <= 32
     assert 0 < marks.head_start < marks.head_end <= marks.text_end
     assert 0 < marks.tail_start < marks.tail_end <= marks.text_end
-    assert pooling_weights([marks], len(sentence.ids), markers).isfinite().all()
+    assert (
+        pooling_weights(landmarks_of([sentence]), len(sentence.ids), form == "markers")
+        .isfinite()
+        .all()
+    )

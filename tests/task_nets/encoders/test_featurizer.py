@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -6,17 +5,13 @@ import torch
 from synthetic import FAST, PAPER, TUNED, rows, save_encoder
 
 from continual_re.corpora import Example
-from continual_re.task_nets import EncoderError, load_encoder
+from continual_re.task_nets import load_encoder
+from continual_re.task_nets.encoders.batching import landmarks_of
 from continual_re.task_nets.encoders.bert import transformer
 from continual_re.task_nets.encoders.featurizer import Featurizer
 from continual_re.task_nets.encoders.pooling import pooling_weights
 
 EXAMPLES = [*rows(["met"], 3), Example("ada " * 30 + "saw bo", (0, 3), (124, 126))]
-
-
-@pytest.fixture
-def fp32(monkeypatch):
-    monkeypatch.setenv("CONTINUAL_RE_PRECISION", "float32")
 
 
 def featurizer(encoder, recipe, **changes):
@@ -36,7 +31,7 @@ def test_packed_layers_match_the_full_forward_pass(tmp_path, fp32, kind):
         for sentence, states, parts in results:
             expected = reference(sentence.ids[None], output_hidden_states=True).hidden_states
             torch.testing.assert_close(states, expected[4][0], atol=1e-4, rtol=1e-4)
-            weights = pooling_weights([sentence.landmarks], len(states), form="prompt")[0]
+            weights = pooling_weights(landmarks_of([sentence]), len(states), markers=False)[0]
             pooled = weights @ (expected[3] + expected[4])[0] / 2
             torch.testing.assert_close(parts, pooled, atol=1e-4, rtol=1e-4)
 
@@ -50,7 +45,8 @@ def test_top_layers_over_cached_states_match_the_whole_stack(encoder, fp32):
 
 @pytest.mark.parametrize("layers", [2, "all"])
 def test_before_tuning_the_layers_repeat_the_frozen_features(encoder, fp32, layers):
-    frozen, tuning = featurizer(encoder, FAST), featurizer(encoder, TUNED, trainable_layers=layers)
+    frozen = featurizer(encoder, FAST, input="prompt")
+    tuning = featurizer(encoder, TUNED, trainable_layers=layers)
     expected, sentences = frozen.read(EXAMPLES).inputs, tuning.read(EXAMPLES).inputs
     assert torch.stack([sentence.features for sentence in sentences]).equal(expected)
     repeated = tuning.trainable_stack()([each.tokens for each in sentences]).flatten(1)
@@ -61,38 +57,6 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     dropped = transformer.dropout(torch.ones(100_001), 0.1, torch.Generator().manual_seed(0))
     assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.005)
     assert dropped.mean() == pytest.approx(1, abs=0.005)
-
-
-def test_an_unsupported_encoder_is_refused_by_name(tmp_path):
-    from transformers import GPT2Config
-
-    GPT2Config().save_pretrained(tmp_path)
-    with pytest.raises(EncoderError, match=r"a gpt2 model\) is not supported"):
-        load_encoder(tmp_path)
-
-
-@pytest.mark.parametrize("missing", ["tokenizer*", "*.safetensors", "*"])
-def test_an_incomplete_folder_is_refused(tiny, tmp_path, missing):
-    shutil.copytree(tiny, tmp_path / "copy", ignore=shutil.ignore_patterns(missing))
-    with pytest.raises(EncoderError, match="Cannot load the encoder"):
-        load_encoder(tmp_path / "copy")
-
-
-def test_truncated_weights_are_refused(tiny, tmp_path):
-    weights = shutil.copytree(tiny, tmp_path / "copy") / "model.safetensors"
-    weights.write_bytes(weights.read_bytes()[:5000])
-    with pytest.raises(EncoderError, match="Cannot load the encoder"):
-        load_encoder(tmp_path / "copy")
-
-
-def test_the_digest_follows_the_weights_and_not_the_folder(encoder, tmp_path):
-    assert load_encoder(save_encoder(tmp_path / "same")).digest == encoder.digest
-    assert load_encoder(save_encoder(tmp_path / "other", seed=1)).digest != encoder.digest
-
-
-def test_a_missing_folder_is_not_taken_for_a_hub_name(tmp_path):
-    with pytest.raises(EncoderError, match="no encoder folder"):
-        load_encoder(tmp_path / "gone")
 
 
 def test_threads_that_take_a_batch_each_give_the_same_features(encoder):
@@ -114,5 +78,5 @@ def test_gradients_in_fp32_do_not_depend_on_the_kernels(encoder, fp32, monkeypat
 
     reader = featurizer(encoder, PAPER, trainable_layers=2)
     through_onednn = gradients()
-    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: False)
+    monkeypatch.setattr(transformer, "prepacked_works", lambda dtype: False)
     torch.testing.assert_close(through_onednn, gradients(), atol=1e-4, rtol=1e-4)

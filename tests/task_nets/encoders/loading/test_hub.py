@@ -2,12 +2,15 @@ import errno
 import hashlib
 import http.server
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load_file
 
 from continual_re.task_nets import EncoderError
 from continual_re.task_nets.encoders.loading.hub import fetched
@@ -15,12 +18,15 @@ from continual_re.task_nets.encoders.loading.hub import fetched
 COMMIT = "a" * 40
 # The hub's address is read on import, so the client is a process of its own.
 CLIENT = """
-import sys, time
+import sys, threading, time
 from continual_re.task_nets import EncoderError, load_encoder
 time.sleep = lambda seconds: None
 for name in sys.stdin:
     try:
         encoder = load_encoder(name.strip())
+        for thread in threading.enumerate():
+            if "conversion" in thread.name:
+                thread.join()
         print(encoder.revision, encoder.digest, flush=True)
     except EncoderError as error:
         print(error, flush=True)
@@ -29,11 +35,13 @@ for name in sys.stdin:
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
-        self.server.requests += 1
+        self.server.requests.append(self.path)
         path = Path(self.server.folder, self.path.rpartition("/")[2])
         body = path.read_bytes() if "/resolve/" in self.path and path.is_file() else b""
-        self.send_response(200 if body else 404)
-        self.send_header("X-Error-Code", "" if body else "EntryNotFound")
+        status, code = (200, "") if body else (404, "EntryNotFound")
+        status, code = (401, "GatedRepo") if "/gated/" in self.path else (status, code)
+        self.send_response(status)
+        self.send_header("X-Error-Code", code)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("Content-Length", str(len(body)))
@@ -51,7 +59,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def hub(tiny):
     """A loopback server that stands in for the hub."""
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.folder, server.cut, server.requests = tiny, None, 0
+        server.folder, server.cut, server.requests = tiny, None, []
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         yield server
@@ -59,7 +67,9 @@ def hub(tiny):
         thread.join()
 
 
-def test_a_failed_download_names_its_cause_and_the_next_one_succeeds(hub, encoder, tmp_path):
+def test_the_hub_is_asked_only_for_what_is_missing_and_its_faults_are_named(
+    hub, encoder, copied, tmp_path
+):
     def load(name):
         print(name, file=client.stdin, flush=True)
         return client.stdout.readline().strip()
@@ -67,6 +77,8 @@ def test_a_failed_download_names_its_cause_and_the_next_one_succeeds(hub, encode
     own = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     own |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
     own |= {"HF_HUB_DISABLE_TELEMETRY": "1", "no_proxy": "127.0.0.1"}
+    own.pop("DISABLE_SAFETENSORS_CONVERSION", None)
+    own["CONTINUAL_RE_CACHE"] = str(tmp_path / "cache")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CLIENT], env=own, **pipes) as client:
         for file in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"):
@@ -74,9 +86,17 @@ def test_a_failed_download_names_its_cause_and_the_next_one_succeeds(hub, encode
             assert "the download broke off" in load(name)
             hub.cut = None
             assert load(name) == f"{COMMIT} {encoder.digest}"
-        requests = hub.requests
-        assert load(name) == f"{COMMIT} {encoder.digest}"
-        assert hub.requests == requests
+        torch.save(load_file(copied / "model.safetensors"), copied / "pytorch_model.bin")
+        (copied / "model.safetensors").unlink()
+        hub.folder = copied
+        assert load("tiny/pickled") == f"{COMMIT} {encoder.digest}"
+        assert not any("discussions" in path or "commits" in path for path in hub.requests)
+        hub.requests.clear()
+        for each in (name, "tiny/pickled") * 2:
+            assert load(each) == f"{COMMIT} {encoder.digest}"
+            shutil.rmtree(tmp_path / "cache", ignore_errors=True)  # so that transformers is asked
+        assert hub.requests == []
+        assert "it is gated. Ask for access" in load("tiny/gated")
         hub.shutdown()
         hub.server_close()
         assert "no network connection" in load("tiny/other")
