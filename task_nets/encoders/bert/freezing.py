@@ -22,6 +22,7 @@ from .kernels import (
     weight_levels,
 )
 from .transformer import EncoderLayer, Packing
+from .weights import Bert
 
 
 class _Tap(nn.Module):
@@ -45,21 +46,20 @@ def frozen_layers(
     samples: Sequence[Sentence],
 ) -> list[EncoderLayer]:
     """The first `count` layers. In int8, they take their ranges from the `samples`."""
-    layers, dtype = encoder.layers[:count], dtype_of(precision, device)
+    bert, dtype = encoder.bert(), dtype_of(precision, device)
     if precision == "int8":
-        given = encoder.digest, encoder.model.settings, [each.ids.tolist() for each in samples]
+        given = encoder.digest, bert.settings, [each.ids.tolist() for each in samples]
         key = prepared_key("int8", *given, count, dtype, weight_levels())
-        rounded = prepared(key, lambda: _rounded(encoder, count, samples))
-        return [_in_int8(each, within(rounded, str(i)), dtype) for i, each in enumerate(layers)]
+        rounded = prepared(key, lambda: _rounded(bert, count, samples))
+        linears = (_in_int8(within(rounded, str(i)), dtype) for i in range(count))
+        return [bert.layer(i, each, nn.Identity()) for i, each in enumerate(linears)]
     if device.type == "cpu" and prepacked_works(dtype):
-        return [
-            layer.with_linears(
-                {name: Prepacked(each, dtype, name == "up") for name, each in _linears(layer)},
-                nn.Identity(),
-            )
-            for layer in layers
-        ]
-    copies = [copy.deepcopy(layer).to(device) for layer in layers]
+        linears = (
+            {name: Prepacked(each, dtype, name == "up") for name, each in _linears(layer)}
+            for layer in bert.layers[:count]
+        )
+        return [bert.layer(i, each, nn.Identity()) for i, each in enumerate(linears)]
+    copies = [copy.deepcopy(layer).to(device) for layer in bert.layers[:count]]
     for layer in copies:
         (layer.linear if device.type == "cpu" else layer).to(dtype)
     return copies
@@ -69,26 +69,25 @@ def _linears(layer: EncoderLayer) -> list[tuple[str, nn.Linear]]:
     return cast(list[tuple[str, nn.Linear]], list(layer.linear.items()))
 
 
-def _in_int8(layer: EncoderLayer, rounded: Tensors, dtype: torch.dtype) -> EncoderLayer:
-    linears = {
+def _in_int8(rounded: Tensors, dtype: torch.dtype) -> dict[str, nn.Module]:
+    return {
         "projection": Int8Linear(within(rounded, "projection"), dtype),
         "output": Int8Linear(within(rounded, "output"), dtype),
         "up": Int8Linear(within(rounded, "up"), None),
         "down": Int8Product(within(rounded, "down"), dtype),
     }
-    return layer.with_linears(linears, nn.Identity())
 
 
-def _rounded(encoder: Encoder, count: int, samples: Sequence[Sentence]) -> Tensors:
+def _rounded(bert: Bert, count: int, samples: Sequence[Sentence]) -> Tensors:
     host = torch.device("cpu")
     packing = Packing.of([len(sentence) for sentence in samples], host)
     ids = torch.cat([sentence.ids for sentence in samples])
-    states = encoder.embeddings(ids, packing.positions)
+    states = bert.embeddings(ids, packing.positions)
     layers = {}
-    for number, layer in enumerate(encoder.layers[:count]):
+    for number, layer in enumerate(bert.layers[:count]):
         taps = {name: _Tap(linear) for name, linear in _linears(layer)}
         with autocast(host):
-            states = layer.with_linears(taps, layer.activation)(states, packing)
+            states = bert.layer(number, taps, layer.activation)(states, packing)
         up, down = taps.pop("up"), taps.pop("down")
         linears = {
             name: rounded_linear(tap.linear.weight, tap.linear.bias, tap.samples)

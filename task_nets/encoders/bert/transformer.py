@@ -136,13 +136,6 @@ class EncoderLayer(nn.Module):
         self.heads = heads
         self.attention_rate, self.rate = rates
 
-    def with_linears(
-        self, linears: Mapping[str, nn.Module], activation: nn.Module
-    ) -> "EncoderLayer":
-        """A layer that shares this one's norms."""
-        norms, rates = (self.attention_norm, self.output_norm), (self.attention_rate, self.rate)
-        return EncoderLayer(linears, activation, norms, self.heads, rates)
-
     def forward(
         self,
         states: Tensor,

@@ -1,10 +1,12 @@
 """BERT and its kin, from transformers' named weights to our own layers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ...tensors import Tensors
 from .kernels import linear_of
@@ -45,7 +47,7 @@ ARCHITECTURES = dict.fromkeys(("bert", "electra", *ROBERTAS), BERT) | {"distilbe
 
 
 def bert_settings(model: Any) -> dict[str, Any] | None:
-    """What `Bert.of` needs of one of transformers' models, as JSON, or None if it is no BERT."""
+    """What a `Bert` needs of one of transformers' models, as JSON, or None if it is no BERT."""
     config = model.config
     architecture = ARCHITECTURES.get(config.model_type)
     if (
@@ -66,9 +68,13 @@ def bert_settings(model: Any) -> dict[str, Any] | None:
 
 @dataclass(frozen=True, eq=False)
 class Bert:
+    """Its parts lie over the `weights` themselves, and are put together only when needed."""
+
     settings: dict[str, Any]
-    embeddings: Embeddings
-    layers: tuple[EncoderLayer, ...]
+    weights: Tensors
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bert, (self.settings, self.weights)
 
     @property
     def width(self) -> int:
@@ -76,38 +82,49 @@ class Bert:
 
     @property
     def depth(self) -> int:
-        return len(self.layers)
+        return self.settings["layers"]
 
-    @classmethod
-    def of(cls, settings: dict[str, Any], weights: Tensors) -> Self:
-        """Over the `weights` themselves, except where several make one matrix."""
-        architecture, rates = ARCHITECTURES[settings["kind"]], tuple(settings["rates"])
-
-        def affine(*paths: str) -> list[torch.Tensor]:
-            parts = ([weights[f"{path}.{name}"] for path in paths] for name in ("weight", "bias"))
-            return [(torch.cat(each) if len(each) > 1 else each[0]).float() for each in parts]
-
-        def norm(path: str) -> nn.LayerNorm:
-            weight, bias = (nn.Parameter(each, False) for each in affine(path))
-            found = nn.LayerNorm(len(weight), settings["epsilon"])
-            found.weight, found.bias = weight, bias
-            return found
-
-        def layer(path: str) -> EncoderLayer:
-            *projections, output, up, down = (f"{path}.{name}" for name in architecture.linears)
-            paths = {"projection": projections, "output": [output], "up": [up], "down": [down]}
-            linears = {name: linear_of(*affine(*each)) for name, each in paths.items()}
-            norms = [norm(f"{path}.{name}") for name in architecture.norms]
-            return EncoderLayer(linears, nn.GELU(), norms, settings["heads"], rates)
-
-        words = weights["embeddings.word_embeddings.weight"].float()
-        positions = weights["embeddings.position_embeddings.weight"].float()
-        positions = positions[settings["first_position"] :]
-        if (segments := weights.get("embeddings.token_type_embeddings.weight")) is not None:
+    @cached_property
+    def embeddings(self) -> Embeddings:
+        words = self.weights["embeddings.word_embeddings.weight"].float()
+        positions = self.weights["embeddings.position_embeddings.weight"].float()
+        positions = positions[self.settings["first_position"] :]
+        if (segments := self.weights.get("embeddings.token_type_embeddings.weight")) is not None:
             positions = positions + segments[0].float()
-        embeddings = Embeddings(words, positions, norm("embeddings.LayerNorm"), rates[1])
-        layers = (layer(f"{architecture.layers}.{i}") for i in range(settings["layers"]))
-        return cls(settings, embeddings.requires_grad_(False), tuple(layers))
+        norm, rate = self._norm("embeddings.LayerNorm"), self.settings["rates"][1]
+        return Embeddings(words, positions, norm, rate).requires_grad_(False)
 
-    def parameters(self) -> list[nn.Parameter]:
-        return [each for part in (self.embeddings, *self.layers) for each in part.parameters()]
+    @cached_property
+    def layers(self) -> tuple[EncoderLayer, ...]:
+        def linears(number: int) -> dict[str, nn.Linear]:
+            *projections, output, up, down = self._paths(number, self._architecture.linears)
+            paths = {"projection": projections, "output": [output], "up": [up], "down": [down]}
+            return {name: linear_of(*self._affine(*each)) for name, each in paths.items()}
+
+        return tuple(self.layer(i, linears(i), nn.GELU()) for i in range(self.depth))
+
+    def layer(
+        self, number: int, linears: Mapping[str, nn.Module], activation: nn.Module
+    ) -> EncoderLayer:
+        """That layer, from 0, with other linear layers in place of its own."""
+        norms = [self._norm(path) for path in self._paths(number, self._architecture.norms)]
+        heads, rates = self.settings["heads"], tuple(self.settings["rates"])
+        return EncoderLayer(linears, activation, norms, heads, rates)
+
+    @property
+    def _architecture(self) -> Architecture:
+        return ARCHITECTURES[self.settings["kind"]]
+
+    def _paths(self, number: int, names: tuple[str, ...]) -> list[str]:
+        return [f"{self._architecture.layers}.{number}.{name}" for name in names]
+
+    def _affine(self, *paths: str) -> list[Tensor]:
+        """The weight and the bias of one module, or of several as one."""
+        parts = ([self.weights[f"{path}.{name}"] for path in paths] for name in ("weight", "bias"))
+        return [(torch.cat(each) if len(each) > 1 else each[0]).float() for each in parts]
+
+    def _norm(self, path: str) -> nn.LayerNorm:
+        weight, bias = (nn.Parameter(each, False) for each in self._affine(path))
+        norm = nn.LayerNorm(len(weight), self.settings["epsilon"])
+        norm.weight, norm.bias = weight, bias
+        return norm

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from ...errors import EncoderError
 from ..bert.weights import Bert, bert_settings
@@ -32,7 +33,7 @@ def read_pretrained(name: str, mends: bool, **source: Any) -> Encoder:
     model = _model(name, **source)
     words = len(model.get_input_embeddings().weight)
     if settings := bert_settings(model):
-        ours = Bert.of(settings, model.state_dict())
+        ours = Bert(settings, {n: w.detach() for n, w in _weights(model)})
         tokenizer = tokenizer_of(vocabulary, words, len(ours.embeddings.positions), mends)
     else:
         positions = getattr(config, "max_position_embeddings", 0)
@@ -44,13 +45,16 @@ def read_pretrained(name: str, mends: bool, **source: Any) -> Encoder:
             raise _unsupported(name, config, DECODER)
 
     digest = hashlib.sha256(tokenizer.signature().encode())
-    for key, weights in sorted(model.named_parameters()):
-        if not key.startswith("pooler."):
-            digest.update(weights.detach().contiguous().numpy().data)
+    for _, weights in _weights(model):
+        digest.update(weights.detach().contiguous().numpy().data)
     # In the hub's cache, a revision's files lie in a folder named after it.
     folder = Path(str(cached_file(name, "config.json", **source))).parent
     revision = None if Path(name).is_dir() else folder.name
     return Encoder(name, revision, digest.hexdigest(), tokenizer, ours)
+
+
+def _weights(model: Any) -> list[tuple[str, Tensor]]:
+    return sorted(each for each in model.named_parameters() if not each[0].startswith("pooler."))
 
 
 def _fault(config: Any) -> str | None:

@@ -68,15 +68,18 @@ class Shortcut:
                 "tokenizer": encoder.tokenizer.backend.to_str(),
                 "special": encoder.tokenizer.special,
                 "settings": bert.settings,
+                "weights": list(bert.weights),
             }
             again = now._encoder(notes)
-            same = all(map(torch.equal, again.bert().parameters(), bert.parameters()))
+            weights = again.bert().weights.items()
+            same = all(each.float().equal(bert.weights[name]) for name, each in weights)
             if same and again.tokenizer.signature() == encoder.tokenizer.signature():
                 content = torch.frombuffer(bytearray(json.dumps(notes), "ascii"), dtype=torch.uint8)
                 FeatureCache().offer(now.key, {"notes": content})
 
     def _encoder(self, notes: dict[str, Any]) -> Encoder:
-        bert = Bert.of(notes["settings"], self._weights())
+        found = self._weights()
+        bert = Bert(notes["settings"], {name: found[name] for name in notes["weights"]})
         sizes = len(bert.embeddings.words), len(bert.embeddings.positions)
         backend, special = Backend.from_str(notes["tokenizer"]), Special(*notes["special"])
         tokenizer = Tokenizer(backend, special, *sizes)
