@@ -18,6 +18,7 @@ from ....task_nets.encoders.bert.kernels import (
     prepacked_works,
     rounded_product,
 )
+from ....task_nets.encoders.featurizer import Encoding, Featurizer
 from ....task_nets.hardware import Precision, compute_dtype, dtype_of
 from ...train.estimate import seconds_of
 from .peers import BATCH, Peer, openvino_peers, transformers_peer
@@ -27,10 +28,13 @@ SINGLE_SENTENCES = 30
 Work = Callable[[Sequence[Example]], object]
 
 
+def floating_precisions(device: torch.device) -> list[Precision]:
+    return ["float32", "bfloat16"] if compute_dtype(device) == torch.bfloat16 else ["float32"]
+
+
 def precisions_of(learner: Learner) -> list[Precision]:
     """From fp32 to the one that this machine picks."""
-    bf16: list[Precision] = ["bfloat16"] * (compute_dtype(learner.device) == torch.bfloat16)
-    return list(dict.fromkeys(["float32", *bf16, learner.featurizer.precision]))
+    return list(dict.fromkeys([*floating_precisions(learner.device), learner.featurizer.precision]))
 
 
 def inference(
@@ -70,7 +74,24 @@ def inference(
     for work in bulk.values():
         work(examples[:BATCH])  # weights are laid out, and kernels built, on first use
     single = {key: work for key, work in bulk.items() if key[1] in ("predict", "transformers")}
-    return _best_of(bulk, together, rounds), _best_of(single, alone, rounds)
+    return best_of(bulk, together, rounds), best_of(single, alone, rounds)
+
+
+def inputs(
+    learner: Learner, examples: Sequence[Example], rounds: int
+) -> dict[str, dict[str, float]]:
+    """Sentences per second of encoding, with one pair each, by precision and then by input."""
+    rows, device = list({each.text: each for each in examples}.values()), learner.device
+    contenders: dict[tuple[str, str], Work] = {
+        (precision, form): Featurizer(learner.encoder, Encoding(form), device, None, precision).read
+        for precision in precisions_of(learner)
+        for form in ("shared", "prompt")
+    }
+    for work in contenders.values():
+        work(rows[:BATCH])
+    return best_of(
+        contenders, lambda work: len(rows) / seconds_of(partial(work, rows), device), rounds
+    )
 
 
 def ceilings(learner: Learner) -> dict[str, float]:
@@ -101,7 +122,7 @@ def _encode_cold(learner: Learner, examples: Sequence[Example]) -> None:
         learner.featurizer.cache = None
 
 
-def _best_of(
+def best_of(
     contenders: Mapping[tuple[str, str], Work], rate: Callable[[Work], float], rounds: int
 ) -> dict[str, dict[str, float]]:
     """They take turns, so that a slow spell of the machine's falls on no one alone."""

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
-Timing = Literal["inference", "training", "episodes"]
+Timing = Literal["inference", "inputs", "training", "episodes", "pairs", "startup"]
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,14 @@ class Speed:
     """The environment whose sentences are used."""
     encoder: str | None = None
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
-    parts: tuple[Timing, ...] = get_args(Timing)
-    """episodes first encodes the whole corpus."""
+    model: Path | None = None
+    """A saved model, which pairs and startup time."""
+    documents: Path | None = None
+    """A file of documents, all of whose pairs the part pairs predicts."""
+    parts: tuple[Timing, ...] = ()
+    """By default, all that have their options. episodes first encodes the whole corpus."""
     sentences: int = 512
-    """How many to encode."""
+    """How many to encode, at most."""
     rounds: int = 2
     """The best of so many counts."""
     batches: int = 16

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ....corpora import Example
 from ....task_nets import Encoder
-from ....task_nets.encoders.tokenization import Sentence
+from ....task_nets.encoders.tokenization import Landmarks, Sentence
 
 BATCH = 32
 Peer = Callable[[Sequence[Sentence]], object]
@@ -40,8 +42,31 @@ def _sorted_batches(model: Any, sentences: Sequence[Sentence]) -> Iterator[dict[
     return (padded(model, ordered[start : start + size]) for start in range(0, len(ordered), size))
 
 
+def bare_sentences(encoder: Encoder, examples: Sequence[Example]) -> list[Sentence]:
+    """Each of their texts once, with no prompt and no mentions."""
+    tokenizer, texts = encoder.tokenizer, list(dict.fromkeys(each.text for each in examples))
+    encodings = tokenizer.backend.encode_batch_fast(texts, add_special_tokens=False)
+    ids = ([tokenizer.start, *e.ids[: tokenizer.max_tokens - 2], tokenizer.end] for e in encodings)
+    nowhere = Landmarks(0, 0, 0, 0, 0, 0)
+    return [Sentence(torch.from_numpy(np.array(each, np.int64)), nowhere) for each in ids]
+
+
+def can_quantize(device: torch.device) -> bool:
+    """Whether PyTorch's dynamic int8, which it has deprecated, is there for the device."""
+    has_engine = torch.backends.quantized.engine != "none"
+    return device.type == "cpu" and find_spec("torch.ao.quantization") is not None and has_engine
+
+
 def transformers_peer(encoder: Encoder, device: torch.device, precision: str) -> Peer:
-    model = pretrained(encoder, device).to(getattr(torch, precision))
+    model = pretrained(encoder, device)
+    if precision == "int8":
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            from torch.ao import quantization
+
+            model = quantization.quantize_dynamic(model, {torch.nn.Linear}, inplace=True)
+    else:
+        model = model.to(getattr(torch, precision))
 
     @torch.inference_mode()
     def run(sentences: Sequence[Sentence]) -> None:
