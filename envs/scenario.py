@@ -127,13 +127,20 @@ class Scenario:
         parts = (*right.split(sizes), right)
         return [100 * int(part.sum()) / len(part) if len(part) else None for part in parts]
 
-    def model(self, state: LearnerState, seed: int) -> RelationExtractor:
-        """`state` as a model that predicts, saves and goes on learning."""
+    def model(
+        self, state: LearnerState, seed: int, unfitted: LearnerState | None = None
+    ) -> RelationExtractor:
+        """`state` as a model that predicts, saves and goes on learning.
+
+        Its scores are calibrated on the validation rows. With `refit` it has learned those, and
+        they are scored by the `unfitted` state of a pass that left them out.
+        """
         tasks = range(state.tasks)
         learned = [example for task in tasks for example in self.training_rows(task).examples]
-        held_out = [] if self.refit else [self.rows(task, "validation") for task in tasks]
-        learner = self.learner.without_cache()
-        return RelationExtractor.from_state(learner, state, seed, learned, held_out)
+        judge = unfitted if self.refit else state
+        held_out = judge and (judge, [self.rows(task, "validation") for task in tasks])
+        learner, negative = self.learner.without_cache(), self.stream.negative
+        return RelationExtractor.from_state(learner, state, seed, learned, held_out, negative)
 
     @property
     def _precomputes(self) -> bool:

@@ -22,6 +22,8 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "learn": (models.Learn, "models.commands:learn"),
     "predict": (models.Predict, "models.commands:predict"),
     "evaluate": (models.Evaluate, "models.commands:evaluate"),
+    "info": (models.Info, "models.info:info"),
+    "rename": (models.Rename, "models.commands:rename"),
     "forget": (models.Forget, "models.commands:forget"),
     "undo": (models.Undo, "models.commands:undo"),
     "cache": (models.Cache, "models.cache_command:cache"),

@@ -9,7 +9,7 @@ from .increprotonet.training import ProtoSettings
 from .models.extractor import RelationExtractor
 from .models.folder import undo
 from .models.increprotonet import IncreProtoNet
-from .models.metrics import Evaluation
+from .models.scores.metrics import Evaluation
 from .models.update import Update, UpdateRefused
 from .network.actions import BLOCKS, Action, Actions, parse_actions
 from .network.row_training import cross_entropy, train_on_rows

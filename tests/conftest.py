@@ -2,7 +2,7 @@ import gymnasium as gym
 import pytest
 import torch
 from hypothesis import settings
-from synthetic import FAST, VERBS, rows, save_encoder, stream, write_rows
+from synthetic import FAST, REPLAY, VERBS, rows, save_encoder, stream, write_rows
 
 import continual_re.envs  # noqa: F401
 from continual_re.task_nets import Learner, RelationExtractor, load_encoder
@@ -33,7 +33,7 @@ def encoder(tiny):
 
 @pytest.fixture(scope="session")
 def learner(encoder):
-    return Learner.of(encoder, FAST, torch.device("cpu"), cache=None)
+    return Learner.of(encoder, REPLAY, torch.device("cpu"), cache=None)
 
 
 @pytest.fixture
@@ -55,7 +55,7 @@ def task_files(tmp_path_factory):
 def make(tiny):
     """Makes an environment on synthetic tasks."""
 
-    def make(data=None, recipe=FAST, **options):
+    def make(data=None, recipe=REPLAY, **options):
         data = data or stream()
         return gym.make("ContinualRE-v0", data=data, recipe=recipe, encoder=tiny, **options)
 

@@ -135,7 +135,7 @@ def _in_batches(learner: Learner, examples: Sequence[Example]) -> dict[str, floa
         model = _new_model(learner)
         for batch in schedule:
             model.learn(batch)
-        result = evaluation_of(learner.featurizer.read(test), model.state, model.calibration)
+        result = evaluation_of(learner.featurizer.read(test), model.state, model.scoring)
         figures[f"macro-F1 in {name}"] = result.macro_f1
         figures[f"calibration error in {name}, in points"] = result.calibration_error
     return figures

@@ -1,19 +1,28 @@
-"""`continual-re learn`, `predict`, `evaluate`, `forget` and `undo`."""
+"""`continual-re learn`, `predict`, `evaluate`, `forget`, `rename` and `undo`."""
 
 import json
 import sys
-from dataclasses import asdict
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...corpora import DataError, read_examples
-from ...task_nets import IncreProtoNet, ModelError, RelationExtractor, SettingError, UpdateRefused
-from ...task_nets.encoders.tokenization import UNREADABLE
+from ...corpora import DataError, examples_or_errors, is_negative, read_examples
+from ...task_nets import (
+    Evaluation,
+    IncreProtoNet,
+    ModelError,
+    RelationExtractor,
+    SettingError,
+    UpdateRefused,
+)
 from ...task_nets.models import folder as model_folder
 from ..terminal import printable, progress_bars, say, show_table
-from .options import Evaluate, Forget, Learn, Predict, Undo, UseModel
-from .update_report import show_check, show_update
+from .options import Evaluate, Forget, Learn, Predict, Reading, Rename, Undo, UseModel
+from .update_report import show_check, show_passed_over, show_update
 
 METHODS = {model.METHOD: model for model in (RelationExtractor, IncreProtoNet)}
 FOREIGN_OPTIONS = {
@@ -36,11 +45,11 @@ def learn(settings: Learn) -> None:
     if misplaced := _given(settings, *FOREIGN_OPTIONS[method]):
         raise SettingError(f"{_flag(next(iter(misplaced)))} does not go with {method} models.")
 
-    read = partial(read_examples, format=settings.format)
-    examples = [row for file in settings.files for row in read(file)]
-    options = _given(settings, "actions", "max_drop")
+    reading = reading_options(settings)
+    examples = [row for file in settings.files for row in read_examples(file, **reading)]
+    options = _given(settings, "actions", "max_drop", "negative")
     if settings.check:
-        options["check"] = list(read(settings.check))
+        options["check"] = list(read_examples(settings.check, **reading_options(settings)))
     if settings.agent:
         from ...agents import greedy_actions, load_agent
 
@@ -64,7 +73,7 @@ def learn(settings: Learn) -> None:
             raise
         if update.rows:
             model.save(settings.model)
-    show_update(update, len(model.relations))
+    show_update(replace(update, passed_over=reading["skipped"]), len(model.relations))
     if settings.new and isinstance(model, RelationExtractor):
         recipe = model.learner.recipe
         kept = f"up to {recipe.sentences_kept} sentences a relation, in plain text"
@@ -73,42 +82,53 @@ def learn(settings: Learn) -> None:
 
 
 def predict(settings: Predict) -> None:
-    model = _load(settings)
-    rows = read_examples(settings.file, format=settings.format, labelled=False)
-    total = unread = 0
+    model, reading = load(settings), reading_options(settings)
+    rows = examples_or_errors(settings.file, **reading)
+    total, failed, first = 0, 0, None
     for answer in model.predict_stream(rows, top_k=settings.top_k, min_score=settings.min_score):
         sys.stdout.write(json.dumps(answer) + "\n")
-        total, unread = total + 1, unread + (answer["score"] is None)
-    if unread:
-        raise DataError(f"{unread} of {total} rows have no answer: {UNREADABLE}")
+        total, failed = total + 1, failed + (answer["score"] is None)
+        first = first or answer.get("error")
+    for reason, count in reading["skipped"].items():
+        print(f"Passed over {printable(reason)}: {count}", file=sys.stderr)
+    if failed:
+        raise DataError(f"{failed} of {total} rows have an error and no answer. The first: {first}")
 
 
 def evaluate(settings: Evaluate) -> None:
-    model = _load(settings)
-    result = model.evaluate(
-        read_examples(settings.file, format=settings.format), min_score=settings.min_score
-    )
-    unknown = [name for name in result.relations if not model.knows(name)]
+    from .pictures import check_picture, plot_confusions, plot_thresholds
+
+    for path in filter(None, (settings.curve, settings.confusions)):
+        check_picture(path)
+    model, reading = load(settings), reading_options(settings)
+    result = model.evaluate(read_examples(settings.file, **reading), min_score=settings.min_score)
+    unknown = [name for name in result.relations if not model.knows(name) and not is_negative(name)]
     if settings.json:
-        print(json.dumps(asdict(result) | {"unknown_relations": unknown}, indent=1))
-        return
-    show_table(
-        f"{result.rows} rows: accuracy {result.accuracy:.1f}, micro-F1 {result.micro_f1:.1f}, "
-        f"macro-F1 {result.macro_f1:.1f}",
-        ("relation", "rows", "precision", "recall", "F1"),
-        [(name, s.rows, s.precision, s.recall, s.f1) for name, s in result.relations.items()],
-    )
-    if unknown:
-        say(f"Not learned, and so counted as wrong: {', '.join(map(printable, unknown))}")
+        more = {"unknown_relations": unknown, "passed_over": reading["skipped"]}
+        print(json.dumps(asdict(result) | more, indent=1))
+    else:
+        _show_evaluation(result)
+        show_passed_over(reading["skipped"])
+        if unknown:
+            say(f"Not learned, and so counted as wrong: {', '.join(map(printable, unknown))}")
+    if settings.curve:
+        plot_thresholds(result, settings.curve)
+    if settings.confusions:
+        plot_confusions(result, settings.confusions)
 
 
 def forget(settings: Forget) -> None:
-    method = METHODS[_method(settings.model)]
-    with model_folder.locked(settings.model):
-        model = method.load(settings.model, encoder=settings.encoder)
+    with _changed(settings) as model:
         model.forget(*settings.relations)
-        model.save(settings.model)
     say(f"The model now knows {len(model.relations)} relations.")
+
+
+def rename(settings: Rename) -> None:
+    with _changed(settings) as model:
+        model.rename(settings.old, settings.new)
+    event = model.scoring.books.history[-1]
+    done = "Merged {} into {}." if event["action"] == "merge" else "Renamed {} to {}."
+    say(done.format(printable(event["relation"]), printable(event["to"])))
 
 
 def undo(settings: Undo) -> None:
@@ -116,8 +136,47 @@ def undo(settings: Undo) -> None:
     say(f"{settings.model} is back at its previous version. Undo again to bring the update back.")
 
 
-def _load(settings: UseModel) -> RelationExtractor | IncreProtoNet:
+def load(settings: UseModel) -> RelationExtractor | IncreProtoNet:
     return METHODS[_method(settings.model)].load(settings.model, settings.device, settings.encoder)
+
+
+def reading_options(settings: Reading) -> dict[str, Any]:
+    """What the readers take. `skipped` fills as they read."""
+    if wrong := [each for each in settings.columns if "=" not in each]:
+        raise SettingError(f"--columns takes NAME=COLUMN, such as text=Satz, not {wrong[0]!r}.")
+    columns = dict(each.split("=", 1) for each in settings.columns)
+    given = {"format": settings.format, "encoding": settings.encoding, "columns": columns}
+    return given | {"skipped": Counter[str]()}
+
+
+@contextmanager
+def _changed(settings: Forget | Rename) -> Iterator[RelationExtractor | IncreProtoNet]:
+    """The model, which is then saved. This work is too light to need a GPU."""
+    method = METHODS[_method(settings.model)]
+    with model_folder.locked(settings.model):
+        yield (model := method.load(settings.model, "cpu", settings.encoder))
+        model.save(settings.model)
+
+
+def _show_evaluation(result: Evaluation) -> None:
+    show_table(
+        f"{result.rows} rows: accuracy {result.accuracy:.1f}, precision {result.precision:.1f}, "
+        f"recall {result.recall:.1f}, micro-F1 {result.micro_f1:.1f}, macro-F1 {result.macro_f1:.1f}",
+        ("relation", "rows", "precision", "recall", "F1"),
+        [(name, s.rows, s.precision, s.recall, s.f1) for name, s in result.relations.items()],
+    )
+    show_table(
+        "The triples that a minimum score keeps",
+        ("minimum", "triples", "precision", "recall", "F1"),
+        [
+            (f"{t.min_score:.1f}", t.triples, t.precision, t.recall, t.f1)
+            for t in result.thresholds[1::2]
+        ],
+    )
+    say(
+        f"Scores are off by {result.emitted_calibration_error:.1f} points on the answers that name "
+        f"a relation, and by {result.calibration_error:.1f} on all (calibration error)."
+    )
 
 
 def _method(folder: Path) -> str:

@@ -9,16 +9,28 @@ from tyro.conf import Positional
 from ..choices import Format, RecipeName
 
 
-@dataclass(frozen=True)
-class Learn:
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    format: Format | None = None
+    """The files' layout (default: told from their content)."""
+    encoding: str | None = None
+    """The files' text encoding, such as cp1252 or utf-16 (default: UTF-8)."""
+    columns: tuple[str, ...] = ()
+    """Your names for our fields, such as: --columns text=Satz relation=Typ."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learn(Reading):
     """Teach a saved model the relations in some files."""
 
     model: Positional[Path]
     """The model's folder."""
     files: Positional[tuple[Path, ...]]
-    """Labelled rows, learned as one batch."""
+    """Labelled rows or annotated documents, learned as one batch."""
     new: bool = False
     """Create the model."""
+    negative: str | None = None
+    """The label that means no relation, if it is none of the usual ones."""
     encoder: str | None = None
     """With --new, a hub name or a folder. Otherwise, where the model's encoder is now."""
     method: Literal["dcren", "increprotonet"] | None = None
@@ -32,29 +44,25 @@ class Learn:
     seed: int | None = None
     """With --new (default: 0)."""
     actions: str | None = None
-    """For the top, middle and bottom block, such as reload,fuse,add."""
+    """Under search, budget or paper: for the three blocks, such as reload,fuse,add."""
     agent: Path | None = None
-    """A run's folder. Its agent's actions are kept if they do as well as the fixed ones."""
+    """Under those recipes, a run's folder. Its agent's actions are kept if they do as well."""
     check: Path | None = None
     """Labelled rows to score before and after."""
     max_drop: float | None = None
-    """Refuse an update that loses more points on the --check rows of known relations."""
-    format: Format | None = None
-    """The files' layout (default: told from their content)."""
+    """Refuse an update that loses more micro-F1 on the --check rows of known relations."""
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class UseModel:
+class UseModel(Reading):
     model: Positional[Path]
     """The model's folder."""
     file: Positional[Path]
-    """The rows."""
+    """The rows or documents, or - for standard input."""
     min_score: float = 0.0
     """The probability below which the relation is null."""
-    format: Format | None = None
-    """The file's layout (default: told from its content)."""
     encoder: str | None = None
     """Where the model's encoder is now, if it has moved."""
     device: str = "auto"
@@ -74,7 +82,35 @@ class Evaluate(UseModel):
     """Score a model on labelled rows."""
 
     json: bool = False
-    """Print JSON in place of a table."""
+    """Print JSON in place of the tables."""
+    curve: Path | None = None
+    """Save a picture of precision and recall by threshold, as .png, .svg or .pdf."""
+    confusions: Path | None = None
+    """Save a picture of the confusion matrix."""
+
+
+@dataclass(frozen=True)
+class Info:
+    """Show a model's relations with their rows and scores, its encoder and its history."""
+
+    model: Positional[Path]
+    """The model's folder."""
+    json: bool = False
+    """Print JSON in place of the tables."""
+
+
+@dataclass(frozen=True)
+class Rename:
+    """Rename a relation, or merge it into another. undo takes either back."""
+
+    model: Positional[Path]
+    """The model's folder."""
+    old: Positional[str]
+    """The relation."""
+    new: Positional[str]
+    """Its new name, or the relation to merge it into."""
+    encoder: str | None = None
+    """Where the model's encoder is now, if it has moved."""
 
 
 @dataclass(frozen=True)

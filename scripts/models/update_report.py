@@ -1,29 +1,40 @@
 """What `continual-re learn` prints."""
 
-from ...task_nets import Evaluation, Update
-from ..terminal import say, show_table
+from collections.abc import Mapping
 
-CONFUSIONS_SHOWN = 10
+from ...task_nets import Evaluation, Update
+from ..terminal import printable, say, show_table
+
+ROWS_SHOWN = 10
 
 
 def show_update(update: Update, known: int) -> None:
     if not update.rows:
         say("These rows are already learned, so they were skipped. The model is unchanged.")
+        show_passed_over(update.passed_over)
         return
     held_out = update.held_out.relations if update.held_out else {}
     show_table(
         f"Learned {sum(update.rows.values())} rows. The model now knows {known} relations.",
-        ("relation", "rows", "held out", "accuracy"),
+        ("relation", "", "rows", "held out", "precision", "recall", "F1"),
         [
-            (name, rows, *((s.rows, s.recall) if (s := held_out.get(name)) else (None, None)))
+            (name, "new" if name in update.new else "", rows)
+            + ((s.rows, s.precision, s.recall, s.f1) if (s := held_out.get(name)) else (None,) * 4)
             for name, rows in update.rows.items()
         ],
     )
+    if update.held_out:
+        _show_held_out(update.held_out, known)
+    if update.negative_class:
+        say(f"The negative class is {printable(update.negative_class)}.")
+    else:
+        say(
+            "There is no negative class. Unless you set a minimum score, every pair gets a relation."
+        )
     if update.skipped:
         say(f"Skipped {update.skipped} rows that were duplicates or already learned.")
-    if update.held_out:
-        say("Accuracy comes from a dry run without the held-out rows, which were then learned too.")
-        _show_confusions("Confusions on held-out rows", update.held_out)
+    show_passed_over(update.passed_over)
+    _show_labels(update)
     if update.proposed:
         reason = "the fixed ones did better" if update.held_out else "too few rows to try them on"
         verdict = "kept" if update.proposed == update.actions else f"not kept: {reason}"
@@ -33,9 +44,9 @@ def show_update(update: Update, known: int) -> None:
         say("The model will predict once it knows two relations.")
 
 
-def _show_confusions(title: str, result: Evaluation) -> None:
-    if rows := [(c.relation, c.predicted, c.rows) for c in result.confusions[:CONFUSIONS_SHOWN]]:
-        show_table(title, ("relation", "taken for", "rows"), rows)
+def show_passed_over(reasons: Mapping[str, int]) -> None:
+    if reasons:
+        show_table("Passed over", ("what", "count"), reasons.items())
 
 
 def show_check(update: Update) -> None:
@@ -43,14 +54,47 @@ def show_check(update: Update) -> None:
         return
     before = update.before.relations if update.before else {}
     show_table(
-        "Accuracy on the check rows",
+        "F1 on the check rows",
         ("relation", "rows", "before", "after"),
         [
-            (name, score.rows, before[name].recall if name in before else None, score.recall)
+            (name, score.rows, before[name].f1 if name in before else None, score.f1)
             for name, score in update.after.relations.items()
         ],
     )
     if update.before and update.drop is not None:
-        old = update.before.accuracy
-        say(f"Relations known before: {old:.1f} before, {old - update.drop:.1f} after.")
-    say(f"All check rows: {update.after.accuracy:.1f} after.")
+        old = update.before.micro_f1
+        say(f"Relations known before: micro-F1 {old:.1f} before, {old - update.drop:.1f} after.")
+    say(f"All check rows: micro-F1 {update.after.micro_f1:.1f} after.")
+
+
+def _show_held_out(result: Evaluation, known: int) -> None:
+    say(
+        f"On {result.rows} rows, held out at first and then learned too: precision "
+        f"{result.precision:.1f}, recall {result.recall:.1f}, micro-F1 {result.micro_f1:.1f}."
+    )
+    if len(result.relations) < known:
+        say(
+            f"They are of {len(result.relations)} of the {known} relations, and speak for no other."
+        )
+    if rows := [(c.relation, c.predicted, c.rows) for c in result.confusions[:ROWS_SHOWN]]:
+        show_table("Confusions on held-out rows", ("relation", "taken for", "rows"), rows)
+
+
+def _show_labels(update: Update) -> None:
+    if update.corrections:
+        show_table(
+            f"Corrected the labels of {sum(update.corrections.values())} pairs",
+            ("from", "to", "pairs"),
+            [(*labels, pairs) for labels, pairs in update.corrections.items()],
+        )
+    if several := update.several_labels:
+        first = f" (the first {ROWS_SHOWN})" if len(several) > ROWS_SHOWN else ""
+        show_table(
+            f"{len(several)} pairs have several labels, and all were learned{first}",
+            ("head", "tail", "labels", "where"),
+            [
+                (one.head_text, one.tail_text, ", ".join(str(r.relation) for r in rows), one.origin)
+                for rows in several[:ROWS_SHOWN]
+                for one in rows[:1]
+            ],
+        )

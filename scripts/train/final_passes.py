@@ -38,9 +38,14 @@ class FinalPasses:
     folder: Path
     bars: Progress
 
-    def one(self, policy: str) -> Outcome:
+    def one(self, policy: str, calibrated: bool = True) -> Outcome:
+        """A model that trains on the validation rows takes a second pass to be `calibrated`."""
         played = self._play(self.scenario.final, policy, policy)
-        return Outcome(policy, self._model(played), {policy: played.record})
+        if self.scenario.final is self.scenario or not calibrated:
+            return Outcome(policy, self._model(played), {policy: played.record})
+        unfitted = self._play(self.scenario, policy, policy)
+        played.record.validation_accuracy = unfitted.record.validation_accuracy
+        return Outcome(policy, self._model(played, unfitted), {policy: played.record})
 
     def best_of(self, name: str, agent: BaseAlgorithm) -> Outcome:
         """The greedy agent, unless a fixed policy validates better after the last task."""
@@ -61,7 +66,7 @@ class FinalPasses:
             for policy in dict.fromkeys([name, best, "reset"]):
                 played = self._refit(policy, policies[policy], passes[policy])
                 passes[policy] = played.record
-                model = self._refit_model(played, model) if policy == best else model
+                model = self._model(played, winner) if policy == best else model
         scratch = passes["reset"]
         if self.budget is not None:  # under it, `reset` soon acts as `protect`
             scratch = replace(self, budget=None)._play(self.scenario.final, "reset", "reset").record
@@ -82,10 +87,10 @@ class FinalPasses:
         fast = replace(self, scenario=Scenario(self.scenario.stream, learner), budget=None)
         encode(fast.scenario, self.bars)
         played = fast._play(fast.scenario, FAST, recipe.actions)
-        model = self._model(played)
+        unfitted = played
         if fast.scenario.final is not fast.scenario:
             played = fast._refit(FAST, recipe.actions, played.record)
-            model = self._refit_model(played, model)
+        model = self._model(played, unfitted)
         outcome = replace(outcome, passes=outcome.passes | {FAST: played.record})
         return replace(outcome, policy=FAST, model=model) if builds_model else outcome
 
@@ -95,14 +100,8 @@ class FinalPasses:
         played.record.validation_accuracy = earlier.validation_accuracy
         return played
 
-    def _model(self, played: Playthrough) -> RelationExtractor:
-        return played.scenario.model(played.state, self.seed)
-
-    def _refit_model(self, played: Playthrough, earlier: RelationExtractor) -> RelationExtractor:
-        """It has no held-out rows of its own to be calibrated on."""
-        model = self._model(played)
-        model.calibration = earlier.calibration
-        return model
+    def _model(self, played: Playthrough, unfitted: Playthrough | None = None) -> RelationExtractor:
+        return played.scenario.model(played.state, self.seed, unfitted and unfitted.state)
 
     def _play(self, scenario: Scenario, name: str, policy: Policy) -> Playthrough:
         played = Playthrough(scenario, self.seed, self.budget, ("validation", "test"))

@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from ...corpora import Example, as_examples
+from ...corpora import Example, as_examples, is_negative
 from ..encoders.loading import DEFAULT_ENCODER, load_encoder
 from ..encoders.rows import Rows
 from ..encoders.tokenization import Sentence
@@ -17,15 +17,21 @@ from ..errors import SettingError
 from ..hardware import pick_device
 from ..network.actions import parse_actions
 from ..strategies.learner import Learner, observation_of
-from ..strategies.recipe import RecipeLike, get_recipe
+from ..strategies.recipe import RECIPES, RecipeLike, get_recipe
 from ..strategies.state import LearnerState
-from . import metrics
-from .calibration import Calibration
+from .books.books import Batch, Books
+from .books.entity_types import EntityTypes
+from .books.ledger import Ledger
+from .books.schema import Schema
+from .dry_run import Proposer, dry_run, joined, scored_by
 from .folder import Version
-from .metrics import Evaluation
 from .model import Model
+from .scores import metrics
+from .scores.calibration import Calibration, Scored
+from .scores.metrics import Evaluation
+from .scores.scoring import Scoring
 from .serialization import pack, pack_learner, unpack, unpack_learner
-from .update import Proposer, Update, UpdateRefused, dry_run
+from .update import Update, UpdateRefused
 
 
 class RelationExtractor(Model):
@@ -68,26 +74,35 @@ class RelationExtractor(Model):
         state: LearnerState,
         seed: int,
         learned: Sequence[Example] = (),
-        held_out: Sequence[Rows] = (),
+        held_out: tuple[LearnerState, Sequence[Rows]] | None = None,
+        negative: str | None = None,
     ) -> Self:
-        """The model of a pass over a stream, calibrated on rows that it has not `learned`."""
-        model = cls.__new__(cls)._adopt(learner, state, seed)
-        _, model._ledger = model._ledger.admit(learned)
-        if held_out:
-            logits = torch.cat([state.network.scores(rows.inputs) for rows in held_out])
-            labels = torch.cat([rows.labels(state.relations) for rows in held_out])
-            model.calibration = Calibration().updated(logits, labels)
-        return model
+        """The model of a pass over a stream, whose `negative` class may have another name.
 
-    @property
-    def relations(self) -> tuple[str, ...]:
-        return self.state.relations
+        It is calibrated on `held_out`: a state, this one or one like it, and rows that it lacks.
+        """
+        model = cls.__new__(cls)._adopt(learner, state, seed)
+        rows = Counter(str(example.relation) for example in learned)
+        names = {c: negative if negative and is_negative(c) else c for c in state.relations}
+        books = Books(
+            Schema(names, negative),
+            Ledger().updated(learned, ()),
+            EntityTypes().updated(learned),
+            {name: rows[name] for name in names},
+        ).noting(action="train", rows=len(learned), new=list(names.values()), corrections=0)
+        model.scoring = Scoring(books, Calibration())
+        if held_out and (parts := [rows for rows in held_out[1] if len(rows)]):
+            scored = joined([scored_by(held_out[0], rows.inputs) for rows in parts])
+            examples = [example for rows in parts for example in rows.examples]
+            model.scoring = model.scoring.calibrated(examples, scored)
+        return model
 
     def learn(
         self,
         examples: Any,
         actions: str | Iterable[Any] | None = None,
         *,
+        negative: str | None = None,
         propose: Proposer | None = None,
         check: Any = None,
         max_drop: float | None = None,
@@ -95,48 +110,63 @@ class RelationExtractor(Model):
     ) -> Update:
         """Learn new relations, or more rows of known ones. On any error, nothing is learned.
 
-        :param actions: Three actions, such as "reload,fuse,add". By default the recipe's.
+        A pair's label replaces any that an earlier batch gave it.
+
+        :param actions: Three, such as "reload,fuse,add", for a recipe that has a funnel.
+        :param negative: The label that means no relation, if it is none of the usual ones.
         :param propose: Gives actions that replace those if they do as well in a dry run.
         :param check: Labelled rows to score before and after.
         :param max_drop: Raise `UpdateRefused` if the check rows of relations already known lose
-            more points of accuracy than this.
+            more points of micro-F1 than this.
         :param progress: Called with the number of rows encoded since its last call.
         """
         chosen = None if actions is None else parse_actions(actions)
-        given = self._to_learn(examples)
+        if (chosen or propose) and not self.learner.recipe.has_funnel:
+            names = ", ".join(name for name, recipe in RECIPES.items() if recipe.has_funnel)
+            raise SettingError(
+                f"The recipe {self.learner.recipe.name} has no funnel for actions or an agent to "
+                f"build. These have one: {names}."
+            )
+        batch, update = self._admitted(examples, negative)
         checked = self._check_rows(check, max_drop)
-        fresh, ledger = self._ledger.admit(given)
-        if not fresh:
-            return Update(skipped=len(given))
+        if not batch.fresh:
+            return update
 
-        learner, before, calibration = self.learner, self.state, self.calibration
-        rows = learner.featurizer.read(fresh, progress)
-        proposed = held_out = None
+        learner, before = self.learner, self._unlearned(batch)
+        rows, proposed = learner.featurizer.read(batch.fresh, progress), None
         if propose and before.network.funnel.trained:
             observation = observation_of(learner.similarities(before, rows.groups(), rows.inputs))
             funnel = before.network.funnel
             proposed = funnel.effective(propose([observation], funnel.masks()))
-        candidates = [proposed, chosen] if proposed else [chosen]
-        if tried := dry_run(learner, before, rows, candidates, self.seed):
-            chosen = tried.actions
-            calibration = calibration.updated(tried.logits, tried.held.labels(tried.relations))
-            held_out = _evaluation(tried.held, calibration, tried.logits, tried.relations)
-        after = learner.learn(before, learner.prepare(before, rows), chosen, self.seed)
-
-        counts = dict(Counter(str(example.relation) for example in fresh))
-        update = Update(counts, len(given) - len(fresh), held_out, after.actions, proposed)
-        if checked is not None and len(after.relations) > 1:
-            update = self._compared(update, checked, after, calibration)
+        run = dry_run(
+            learner, before, rows, [proposed, chosen] if proposed else [chosen], self.seed
+        )
+        after, update = run.state, replace(update, actions=run.state.actions, proposed=proposed)
+        scoring, update = self._calibrated(
+            batch, update, after.relations, run.held.examples, run.scored
+        )
+        if checked is not None and len(scoring.books.schema.relations) > 1:
+            update = self._compared(update, checked, after, scoring)
         if max_drop is not None and update.drop is not None and update.drop > max_drop:
             raise UpdateRefused(update, max_drop)
-        self.state, self.calibration, self._ledger = after, calibration, ledger
+        self.state, self.scoring = after, scoring
         return update
+
+    def _unlearned(self, batch: Batch) -> LearnerState:
+        """The state without the rows that the batch corrects."""
+        learner, state = self.learner, self.state
+        if batch.emptied:
+            kept = [i for i, name in enumerate(state.relations) if name not in batch.emptied]
+            state = learner.keep(state, kept) if kept else learner.start()
+        wrong = [each for each in batch.wrong if each.relation not in batch.emptied]
+        return learner.unlearn(state, learner.featurizer.read(wrong)) if wrong else state
 
     def _tokenize(self, examples: Sequence[Example]) -> list[Sentence]:
         return self.learner.featurizer.tokenize(examples)
 
-    def _logits(self, sentences: Sequence[Sentence]) -> Tensor:
-        return self.state.network.scores(self.learner.featurizer.encode(sentences))
+    def _scored(self, sentences: Sequence[Sentence]) -> Scored:
+        first = self.state.network.first_stage
+        return scored_by(self.state, self.learner.featurizer.encode(sentences, first))
 
     def _keep(self, labels: Sequence[int]) -> None:
         self.state = self.learner.keep(self.state, labels)
@@ -153,41 +183,38 @@ class RelationExtractor(Model):
         description = saved.description
         learner = unpack_learner(description, saved.tensors, device, encoder)
         state = unpack(learner, description, saved.tensors)
-        return cls.from_state(learner, state, description["seed"])
+        return cls.__new__(cls)._adopt(learner, state, description["seed"])
 
     def _check_rows(self, check: Any, max_drop: float | None) -> Rows | None:
         examples = [] if check is None else list(as_examples(check))
         if max_drop is not None:
             if not max_drop >= 0:
                 raise SettingError(f"max_drop must be 0 or more, not {max_drop}.")
-            if len(self.relations) < 2 or not any(self.knows(e.relation) for e in examples):
+            labels = self.scoring.books.schema.labels()
+            known = (name for name in {e.relation for e in examples} if self.knows(name))
+            if len(self.relations) < 2 or all(map(labels.is_negative, known)):
                 raise SettingError(
                     "max_drop needs a model that already predicts, and check rows of its relations."
                 )
         return self.learner.featurizer.read(examples) if examples else None
 
     def _compared(
-        self, update: Update, checked: Rows, after: LearnerState, calibration: Calibration
+        self, update: Update, checked: Rows, after: LearnerState, scoring: Scoring
     ) -> Update:
-        update = replace(update, after=evaluation_of(checked, after, calibration))
+        update = replace(update, after=evaluation_of(checked, after, scoring))
         # Rows of new relations were all wrong before, and their gain would hide a drop.
-        known = checked.take([i for i, e in enumerate(checked.examples) if self.knows(e.relation)])
+        names = {name for name in checked.groups() if self.knows(name)}
+        known = checked.take([i for i, e in enumerate(checked.examples) if e.relation in names])
         if len(self.relations) < 2 or not len(known):
             return update
-        before = evaluation_of(known, self.state, self.calibration)
-        drop = before.accuracy - evaluation_of(known, after, calibration).accuracy
+        before = evaluation_of(known, self.state, self.scoring)
+        drop = before.micro_f1 - evaluation_of(known, after, scoring).micro_f1
         return replace(update, before=before, drop=drop)
 
 
-def evaluation_of(rows: Rows, state: LearnerState, calibration: Calibration) -> Evaluation:
+def evaluation_of(rows: Rows, state: LearnerState, scoring: Scoring) -> Evaluation:
     """`evaluate` for rows that are already encoded."""
-    return _evaluation(rows, calibration, state.network.scores(rows.inputs), state.relations)
-
-
-def _evaluation(
-    rows: Rows, calibration: Calibration, logits: Tensor, relations: Sequence[str]
-) -> Evaluation:
-    scores, labels = calibration.probabilities(logits).max(dim=1)
-    actual = (str(example.relation) for example in rows.examples)
-    predicted = (relations[int(label)] for label in labels.tolist())
-    return metrics.evaluate(zip(actual, predicted, scores.tolist(), strict=True))
+    labels = scoring.books.schema.labels()
+    shares = scoring.probabilities(rows.examples, scored_by(state, rows.inputs))
+    truths = [labels.name(str(example.relation)) for example in rows.examples]
+    return metrics.evaluate(scoring.outcomes(truths, shares), labels.is_negative)

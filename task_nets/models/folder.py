@@ -8,7 +8,7 @@ other.
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from ..errors import ModelError
 from ..files import PARTIAL, write_atomically
 
 FORMAT = "continual-re model"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MANIFEST = "model.json"
 LOCK = ".lock"
 _TENSORS = re.compile(r"tensors-[0-9a-f]{32}\.safetensors")
@@ -70,17 +70,24 @@ def read(folder: Path) -> Version:
 
 
 def write(
-    folder: Path, description: dict[str, Any], tensors: dict[str, Tensor], based_on: str | None
+    folder: Path,
+    description: dict[str, Any],
+    tensors: dict[str, Tensor],
+    based_on: Collection[str] | None,
 ) -> str:
-    """Make this the current version and return its id. The folder must still be at `based_on`."""
+    """Make this the current version and return its id.
+
+    A model in the folder must be one of the versions that this one is `based_on`, if any are given.
+    """
     content = save({name: t.cpu().contiguous() for name, t in tensors.items()})
     entry = {"id": _identity(description, content), "description": description}
     with locked(folder):
         current = _manifest(folder)["current"] if holds_model(folder) else None
-        if current and based_on and current["id"] not in (based_on, entry["id"]):
+        if current and based_on is not None and current["id"] not in (*based_on, entry["id"]):
             raise ModelError(
-                f"{folder} has changed since this model was loaded, and saving would lose that "
-                "update. Load it again and repeat yours, or save to another folder."
+                f"{folder} holds another model, or has changed since this one was loaded, and "
+                "saving would replace that. Load it and repeat your update, save to another "
+                "folder, or pass overwrite=True."
             )
         write_atomically(_tensors_path(folder, entry), content)
         if not current or current["id"] != entry["id"]:  # or undo would lead nowhere

@@ -1,6 +1,5 @@
 """IncreProtoNet (Ren et al., 2020) as a model that users teach, ask, save and load."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,8 +18,12 @@ from ..increprotonet.networks import InstanceEncoder, MergedPrototypes
 from ..increprotonet.token_layers import BertTokens, TokenLayer, WordTokens, embedded
 from ..increprotonet.training import ProtoSettings, class_means, phase_one, train_meta
 from ..tensors import nested, restore, within
+from .books.books import Batch
+from .dry_run import joined
 from .folder import Version
+from .folds import held_out_folds, without
 from .model import Model
+from .scores.calibration import Scored
 from .update import Update
 
 
@@ -37,6 +40,15 @@ class ProtoState:
     base_count: int
     prototypes: Tensor
     rows: Tensor
+
+    def kept(self, labels: Sequence[int]) -> "ProtoState":
+        return replace(
+            self,
+            relations=tuple(self.relations[label] for label in labels),
+            base_count=sum(label < self.base_count for label in labels),
+            prototypes=self.prototypes[list(labels)],
+            rows=self.rows[list(labels)],
+        )
 
 
 class IncreProtoNet(Model):
@@ -80,29 +92,51 @@ class IncreProtoNet(Model):
         self.state: ProtoState | None = None
         return self
 
-    @property
-    def relations(self) -> tuple[str, ...]:
-        return self.state.relations if self.state else ()
-
     def learn(
-        self, examples: Any, *, progress: Callable[[int], object] = lambda rows: None
+        self,
+        examples: Any,
+        *,
+        negative: str | None = None,
+        progress: Callable[[int], object] = lambda rows: None,
     ) -> Update:
-        """The first batch's relations are the base ones. Later rows only set prototypes."""
-        given = self._to_learn(examples)
-        fresh, ledger = self._ledger.admit(given)
-        counts = dict(Counter(str(example.relation) for example in fresh))
-        if self.state is None and len(counts) < 2:
+        """The first batch's relations are the base ones. Later rows only set prototypes.
+
+        The first batch's held-out rows, which calibrate the scores, only set prototypes too.
+        """
+        batch, update = self._admitted(examples, negative)
+        if self.state is None and len(update.rows) < 2:
             raise DataError("IncreProtoNet's first batch needs at least two base relations.")
-        if fresh:
-            relations = tuple(dict.fromkeys([*self.relations, *counts]))
-            labels = label_numbers(fresh, relations)
-            sentences = self.tokens.read(fresh, progress)
-            if self.state is None:
-                self.state = self._trained(relations, sentences, labels)
-            else:
-                self.state = self._extended(self.state, relations, sentences, labels)
-        self._ledger = ledger
-        return Update(counts, len(given) - len(fresh))
+        if not batch.fresh:
+            return update
+        before = self._unlearned(batch)
+        known = before.relations if before else ()
+        relations = tuple(dict.fromkeys([*known, *(str(each.relation) for each in batch.fresh)]))
+        labels = label_numbers(batch.fresh, relations)
+        sentences = self.tokens.read(batch.fresh, progress)
+
+        def learned(state: ProtoState | None, rows: Sequence[int]) -> ProtoState:
+            taught = relations, [sentences[row] for row in rows], labels[list(rows)]
+            return self._extended(state, *taught) if state else self._trained(*taught)
+
+        folds, parts, rest = held_out_folds(batch.fresh, known, self.seed, bool(before)), [], None
+        for fold in folds:
+            rest = learned(before, without(fold, len(labels)))
+            parts.append(self._logits(rest, [sentences[row] for row in fold]))
+        after = learned(rest, folds[-1]) if rest else learned(before, range(len(labels)))
+        held = [batch.fresh[row] for fold in folds for row in fold]
+        scored = joined(parts) if parts else None
+        self.scoring, update = self._calibrated(batch, update, relations, held, scored)
+        self.state = after
+        return update
+
+    def _unlearned(self, batch: Batch) -> ProtoState | None:
+        """The state without the rows that the batch corrects. The networks keep their traces."""
+        if not (state := self.state):
+            return None
+        if wrong := [each for each in batch.wrong if each.relation not in batch.emptied]:
+            labels, sentences = label_numbers(wrong, state.relations), self.tokens.read(wrong)
+            state = self._extended(state, state.relations, sentences, labels, sign=-1)
+        return state.kept([i for i, n in enumerate(state.relations) if n not in batch.emptied])
 
     def _trained(
         self, relations: tuple[str, ...], sentences: list[Any], labels: Tensor
@@ -122,13 +156,15 @@ class IncreProtoNet(Model):
         relations: tuple[str, ...],
         sentences: list[Any],
         labels: Tensor,
+        sign: int = 1,
     ) -> ProtoState:
         base, novel = self._embeddings(known, sentences)
         labels, new = labels.to(self.device), len(relations) - len(known.relations)
         points = torch.where(labels[:, None] < known.base_count, base, novel)
         sums = torch.nn.functional.pad(known.prototypes * known.rows[:, None], (0, 0, 0, new))
-        rows = torch.nn.functional.pad(known.rows, (0, new)) + labels.bincount(None, len(relations))
-        prototypes = sums.index_add(0, labels, points) / rows[:, None]
+        added = sign * labels.bincount(None, len(relations))
+        rows = torch.nn.functional.pad(known.rows, (0, new)) + added
+        prototypes = sums.index_add(0, labels, points, alpha=sign) / rows[:, None]
         return replace(known, relations=relations, prototypes=prototypes, rows=rows)
 
     def _embeddings(self, known: ProtoState, sentences: list[Any]) -> tuple[Tensor, Tensor]:
@@ -138,24 +174,19 @@ class IncreProtoNet(Model):
     def _tokenize(self, examples: Sequence[Example]) -> list[Sentence]:
         return self.tokens.tokenize(examples)
 
-    def _logits(self, sentences: Sequence[Sentence]) -> Tensor:
-        known = cast(ProtoState, self.state)
-        base, novel = self._embeddings(known, self.tokens.encode(sentences))
+    def _scored(self, sentences: Sequence[Sentence]) -> Scored:
+        return self._logits(cast(ProtoState, self.state), self.tokens.encode(sentences))
+
+    def _logits(self, known: ProtoState, sentences: list[Any]) -> Scored:
+        base, novel = self._embeddings(known, sentences)
         cut, align = known.base_count, self.settings.align
         merged = MergedPrototypes(
             known.prototypes[:cut], known.prototypes[cut:], known.rows[cut:], align
         )
-        return merged.logits(base, novel).cpu()
+        return Scored(merged.logits(base, novel).cpu())
 
     def _keep(self, labels: Sequence[int]) -> None:
-        known = cast(ProtoState, self.state)
-        self.state = replace(
-            known,
-            relations=tuple(known.relations[label] for label in labels),
-            base_count=sum(label < known.base_count for label in labels),
-            prototypes=known.prototypes[list(labels)],
-            rows=known.rows[list(labels)],
-        )
+        self.state = cast(ProtoState, self.state).kept(labels)
 
     def _pack(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         known = cast(ProtoState, self.state)

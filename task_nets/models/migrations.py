@@ -48,3 +48,20 @@ def migrated(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         return tensors
     teacher |= {"weights": torch.tensor(weights), "share": torch.tensor(share)}
     return tensors | {f"teacher.{name}": tensor for name, tensor in teacher.items()}
+
+
+def migrated_books(description: dict[str, Any], tensors: dict[str, Tensor]) -> dict[str, Any]:
+    """Up to format 4 there were none. Rows are counted from whatever the method kept of them."""
+    if "books" in description:
+        return description["books"]
+
+    def rows(label: int) -> int:
+        if (counts := tensors.get("rows", tensors.get("centroids.rows"))) is not None:
+            return int(counts[label])
+        if (sizes := tensors.get(f"summary.{label}.sizes")) is not None:
+            return int(sizes.sum())
+        return max(1, len(tensors.get(f"ledger.{label}", ())) - 1)
+
+    names = description["relations"]
+    counts = {"names": names, "rows": [rows(label) for label in range(len(names))]}
+    return counts | {"declared_negative": None, "entity_types": {}, "scores": {}, "history": []}

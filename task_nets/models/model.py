@@ -1,29 +1,34 @@
 """What every saved model does: predict, evaluate, save and load."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import torch
 from torch import Tensor
 
-from ...corpora import DataError, Example, as_examples, is_negative, mention_pairs
+from ...corpora import BadRow, DataError, Example, as_examples, examples_or_errors, mention_pairs
 from ..encoders.tokenization import Sentence, unreadable
 from ..errors import ModelError, SettingError
 from ..hardware import pick_device
 from ..strategies.learner import check_relation_count
 from . import folder as model_folder
-from . import metrics
-from .calibration import Calibration
-from .ledger import Ledger
-from .metrics import Evaluation
-from .prediction import answer
+from .books.books import Batch, Books
+from .migrations import migrated_books
+from .scores import metrics
+from .scores.calibration import Calibration, Scored
+from .scores.metrics import Evaluation
+from .scores.prediction import answer
+from .scores.scoring import Scoring
 from .update import Update
 
-PREDICTION_ROWS = 512
+# Rows are predicted so many texts at a time, or so many rows if that comes first.
+PREDICTION_TEXTS, PREDICTION_ROWS = 512, 4096
+
+Row = TypeVar("Row", bound=Example | BadRow)
 
 
 class Model(ABC):
@@ -34,17 +39,25 @@ class Model(ABC):
     METHOD: ClassVar[str]
 
     def __init__(self) -> None:
-        self.calibration, self._ledger = Calibration(), Ledger()
-        self._versions: dict[Path, str] = {}  # what each folder held when last loaded or saved
+        self.scoring = Scoring(Books(), Calibration())
+        self._versions: set[str] = set()  # those that it was loaded from or saved as
 
     @property
-    @abstractmethod
     def relations(self) -> tuple[str, ...]:
         """In the order in which they were first learned."""
+        return self.scoring.books.schema.relations
+
+    @property
+    def negative_class(self) -> str | None:
+        return self.scoring.books.schema.negative
 
     @abstractmethod
     def learn(
-        self, examples: Any, *, progress: Callable[[int], object] = lambda rows: None
+        self,
+        examples: Any,
+        *,
+        negative: str | None = None,
+        progress: Callable[[int], object] = lambda rows: None,
     ) -> Update:
         """Learn new relations, or more rows of known ones. On any error, nothing is learned."""
 
@@ -52,12 +65,12 @@ class Model(ABC):
     def _tokenize(self, examples: Sequence[Example]) -> list[Sentence]: ...
 
     @abstractmethod
-    def _logits(self, sentences: Sequence[Sentence]) -> Tensor:
-        """(sentences, relations), on the host."""
+    def _scored(self, sentences: Sequence[Sentence]) -> Scored:
+        """On the host."""
 
     @abstractmethod
     def _keep(self, labels: Sequence[int]) -> None:
-        """Drop all other relations."""
+        """Drop all other classes."""
 
     @abstractmethod
     def _pack(self) -> tuple[dict[str, Any], dict[str, Tensor]]: ...
@@ -68,30 +81,34 @@ class Model(ABC):
         cls, saved: model_folder.Version, device: torch.device, encoder: str | Path | None
     ) -> Self: ...
 
-    @property
-    def negative_class(self) -> str | None:
-        return next(filter(is_negative, self.relations), None)
-
     def knows(self, relation: str | None) -> bool:
-        """Every spelling of the negative class counts as the model's own."""
-        return relation in self.relations or (is_negative(relation) and bool(self.negative_class))
+        """Whether it is one of the model's relations, in any spelling."""
+        schema = self.scoring.books.schema
+        return relation is not None and schema.labels().name(relation) in schema.relations
 
     def forget(self, *relations: str) -> None:
         """Stop predicting these relations. This is not erasure: shared weights keep traces."""
-        if not relations:
+        books = self.scoring.books
+        if not (names := list(dict.fromkeys(map(books.schema.find, relations)))):
             raise ModelError("Name at least one relation to forget.")
-        if unknown := [name for name in relations if name not in self.relations]:
-            raise ModelError(f"The model has no relation {unknown[0]!r}.")
-        if set(self.relations) <= set(relations):
+        if len(names) == len(self.relations):
             raise ModelError("That would leave no relation. Begin a new model instead.")
-        self._keep([label for label, name in enumerate(self.relations) if name not in relations])
-        self._ledger = self._ledger.without(relations)
+        kept = {n: c for n, (c, name) in enumerate(books.schema.names.items()) if name not in names}
+        self._keep(list(kept))
+        books = books.of(list(kept.values())).noting(action="forget", relations=names)
+        self.scoring = replace(self.scoring, books=books)
+
+    def rename(self, old: str, new: str) -> None:
+        """Give a relation another name, or merge it into the relation that has that name."""
+        if not new.strip():
+            raise ModelError("The new name is blank.")
+        self.scoring = replace(self.scoring, books=self.scoring.books.renamed(old, new.strip()))
 
     def predict(self, rows: Any, *, top_k: int = 1, min_score: float = 0.0) -> list[dict[str, Any]]:
         """Each row's fields, with its `relation` and that relation's probability as `score`.
 
         Below `min_score` the relation is None. With `top_k` above 1, `top` lists the likeliest.
-        A row that the encoder cannot read gets no relation and no score, and an `error`.
+        A bad row, or one that the encoder cannot read, gets an `error` and no score.
         """
         return list(self.predict_stream(rows, top_k=top_k, min_score=min_score))
 
@@ -100,13 +117,15 @@ class Model(ABC):
     ) -> Iterator[dict[str, Any]]:
         """`predict`, a few hundred rows at a time, in constant memory."""
         self._check_ready(top_k, min_score)
-        scored = self._scored(as_examples(rows, labelled=False))
+        scored = self.probabilities(examples_or_errors(rows))
         return (answer(*pair, self.relations, top_k, min_score) for pair in scored)
 
     def predict_pairs(
         self, text: str, mentions: Sequence[Any], *, top_k: int = 1, min_score: float = 0.0
     ) -> list[dict[str, Any]]:
-        """`predict` for every ordered pair of `mentions`, each a string or [start, end]."""
+        """`predict` for every ordered pair of `mentions`, each a string, [start, end], or an
+        entity as transformers or spaCy give it.
+        """
         if not self.negative_class and not min_score:
             raise SettingError(
                 "Most pairs have no relation, and this model would give each of them one. "
@@ -116,38 +135,62 @@ class Model(ABC):
             replace(
                 pair,
                 fields={"head": pair.head_text, "tail": pair.tail_text}
-                | {"head_span": list(pair.head), "tail_span": list(pair.tail)},
+                | {"head_span": list(pair.head), "tail_span": list(pair.tail)}
+                | {key: t for key in ("head_type", "tail_type") if (t := getattr(pair, key))},
             )
             for pair in mention_pairs(text, mentions)
         ]
         return self.predict(pairs, top_k=top_k, min_score=min_score)
 
+    def probabilities(
+        self, rows: Iterable[Example | BadRow]
+    ) -> Iterator[tuple[Example | BadRow, Tensor | None]]:
+        """Each row with its probability of each of `relations`, or None if it cannot be read."""
+        for chunk in _chunks(rows):
+            good = {i: row for i, row in enumerate(chunk) if isinstance(row, Example)}
+            sentences = zip(good, self._tokenize(list(good.values())), strict=True)
+            read = {i: sentence for i, sentence in sentences if sentence.readable}
+            found = {}
+            if read:
+                scored = self._scored(list(read.values()))
+                shares = self.scoring.probabilities([good[i] for i in read], scored)
+                found = dict(zip(read, shares, strict=True))
+            yield from ((row, found.get(i)) for i, row in enumerate(chunk))
+
     def evaluate(self, rows: Any, *, min_score: float = 0.0) -> Evaluation:
         """Score labelled rows. Those of relations not learned count as wrong."""
         self._check_ready(1, min_score)
+        labels = self.scoring.books.schema.labels()
 
-        def outcome(example: Example, probabilities: Tensor | None) -> tuple[str, Any, float]:
-            if probabilities is None:
-                raise unreadable(example)
-            best = answer(example, probabilities, self.relations, 1, min_score)
-            return str(example.relation), best["relation"], best["score"]
+        def outcomes() -> Iterator[metrics.Outcome]:
+            for chunk in _chunks(as_examples(rows)):
+                found = [shares for _, shares in self.probabilities(chunk)]
+                for example, shares in zip(chunk, found, strict=True):
+                    if shares is None:
+                        raise unreadable(example)
+                truths = [labels.name(str(example.relation)) for example in chunk]
+                shares = torch.stack(cast(list[Tensor], found))
+                yield from self.scoring.outcomes(truths, shares, min_score)
 
-        result = metrics.evaluate(outcome(*pair) for pair in self._scored(as_examples(rows)))
+        result = metrics.evaluate(outcomes(), labels.is_negative)
         if not result.rows:
             raise DataError("There are no rows to evaluate.")
         return result
 
-    def save(self, folder: str | Path) -> None:
-        """Write the model atomically. What the folder held becomes its previous version."""
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        """Write the model atomically. What the folder held becomes its previous version.
+
+        A folder that holds another model is refused, unless this is to `overwrite` it.
+        """
         if not self.relations:
             raise ModelError("The model has learned nothing yet, so there is nothing to save.")
-        description, tensors = self._pack()
-        description, hashes = {"method": self.METHOD, **description}, self._ledger.hashes
-        tensors["calibration"] = self.calibration.losses
-        tensors |= {f"ledger.{i}": hashes[n] for i, n in enumerate(self.relations) if n in hashes}
-        folder = Path(folder).resolve()
-        based_on = self._versions.get(folder)
-        self._versions[folder] = model_folder.write(folder, description, tensors, based_on)
+        (description, tensors), (books, hashes) = self._pack(), self.scoring.books.pack()
+        description = {"method": self.METHOD, **description, "books": books}
+        tensors |= hashes | self.scoring.calibration.saved()
+        based_on = None if overwrite else self._versions
+        self._versions.add(
+            model_folder.write(Path(folder).resolve(), description, tensors, based_on)
+        )
 
     @classmethod
     def load(
@@ -157,23 +200,59 @@ class Model(ABC):
         place, saved = pick_device(device), model_folder.read(Path(folder))
         if (method := saved.description["method"]) != cls.METHOD:
             raise ModelError(f"{folder} holds a {method} model, which {cls.__name__} cannot load.")
-        model, tensors = cls._unpack(saved, place, encoder), saved.tensors
-        model.calibration = Calibration(tensors["calibration"])
-        keys = {name: f"ledger.{label}" for label, name in enumerate(model.relations)}
-        model._ledger = Ledger({name: tensors[key] for name, key in keys.items() if key in tensors})
-        model._versions[Path(folder).resolve()] = saved.id
+        model = cls._unpack(saved, place, encoder)
+        model.scoring = Scoring(books_of(saved), Calibration.restored(saved.tensors))
+        model._versions.add(saved.id)
         return model
 
-    def _to_learn(self, rows: Any) -> list[Example]:
-        """The rows, with the negative class spelled as it first was."""
-        examples = list(as_examples(rows))
-        if not examples:
+    def _admitted(self, rows: Any, negative: str | None) -> tuple[Batch, Update]:
+        """What the rows mean for the books, and the part of the update that follows from that."""
+        passed_over: Counter[str] = Counter()
+        if not (examples := list(as_examples(rows, skipped=passed_over))):
             raise DataError("There are no rows to learn from.")
-        labels = [*self.relations, *(example.relation for example in examples)]
-        name = next(filter(is_negative, labels), None)
-        examples = [replace(e, relation=name) if is_negative(e.relation) else e for e in examples]
-        check_relation_count({*self.relations, *(example.relation for example in examples)})
-        return examples
+        batch = self.scoring.books.admit(examples, negative)
+        schema = batch.books.schema
+        check_relation_count(schema.names)
+        if negative is not None and schema.negative is None:
+            raise DataError(f"No row has the negative class {negative!r}.")
+        counts = dict(Counter(schema.names[str(example.relation)] for example in batch.fresh))
+        return batch, Update(
+            counts,
+            batch.skipped,
+            new=tuple(name for name in counts if name not in self.relations),
+            negative_class=schema.negative,
+            corrections=dict(batch.corrections),
+            several_labels=batch.several,
+            passed_over=dict(passed_over),
+        )
+
+    def _calibrated(
+        self,
+        batch: Batch,
+        update: Update,
+        classes: Sequence[str],
+        held: Sequence[Example],
+        scored: Scored | None,
+    ) -> tuple[Scoring, Update]:
+        """The scoring once the batch is learned, and the update with its `held` rows' figures."""
+        scoring = Scoring(batch.books.of(classes), self.scoring.calibration)
+        schema, figures = scoring.books.schema, None
+        if scored is not None:
+            # Held-out rows must not vouch for their own entity types.
+            unseen = replace(scoring.books, types=scoring.books.types.updated((), held))
+            unseen = replace(scoring, books=unseen).calibrated(held, scored)
+            shares = unseen.probabilities(held, scored, corrected=False)
+            truths = [schema.names[str(example.relation)] for example in held]
+            figures = metrics.evaluate(unseen.outcomes(truths, shares), schema.labels().is_negative)
+            scoring = replace(scoring, calibration=unseen.calibration)
+        books = scoring.books.noting(
+            figures,
+            action="learn",
+            rows=len(batch.fresh),
+            new=list(update.new),
+            corrections=batch.corrections.total(),
+        )
+        return replace(scoring, books=books), replace(update, held_out=figures)
 
     def _check_ready(self, top_k: int, min_score: float) -> None:
         if top_k < 1:
@@ -185,10 +264,22 @@ class Model(ABC):
                 f"A model predicts once it knows two relations; this one has {len(self.relations)}."
             )
 
-    def _scored(self, examples: Iterator[Example]) -> Iterator[tuple[Example, Tensor | None]]:
-        while chunk := list(islice(examples, PREDICTION_ROWS)):
-            sentences = self._tokenize(chunk)
-            logits = self._logits([sentence for sentence in sentences if sentence.readable])
-            rows = iter(self.calibration.probabilities(logits))
-            for example, sentence in zip(chunk, sentences, strict=True):
-                yield example, next(rows) if sentence.readable else None
+
+def books_of(saved: model_folder.Version) -> Books:
+    description, tensors = saved.description, saved.tensors
+    return Books.restored(description["relations"], migrated_books(description, tensors), tensors)
+
+
+def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Consecutive pairs of one text stay together, so that they share its pass."""
+    chunk: list[Row] = []
+    texts, last = 0, None
+    for row in rows:
+        new = (text := getattr(row, "text", None)) != last or text is None
+        if len(chunk) >= PREDICTION_ROWS or (new and texts >= PREDICTION_TEXTS):
+            yield chunk
+            chunk, texts = [], 0
+        chunk.append(row)
+        texts, last = texts + new, text
+    if chunk:
+        yield chunk

@@ -1,35 +1,25 @@
-"""What one call of `learn` did, and the dry run on held-out rows that it reports."""
+"""What one call of `learn` did."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-from torch import Tensor
-
-from ...corpora import hold_out
-from ..encoders.rows import Rows
+from ...corpora import Example
 from ..errors import ModelError
 from ..network.actions import Actions
-from ..strategies.learner import Learner
-from ..strategies.state import LearnerState
-from .metrics import Evaluation
-
-HELD_OUT_SHARE = 0.2
-# A relation with fewer new rows has none held out.
-HELD_OUT_FROM_ROWS = 20
-
-# Given the observations so far and each block's action mask, the actions to try.
-Proposer = Callable[[Sequence[np.ndarray], Sequence[Sequence[bool]]], Actions]
+from .scores.metrics import Evaluation
 
 
 @dataclass(frozen=True)
 class Update:
     """`rows` counts what was learned of each relation, and is empty if every row was `skipped`.
 
-    `held_out` scores a dry run that left some rows out. `actions` built the network, if any did,
+    `held_out` scores rows that were left out at first. `actions` built the network, if any did,
     and `proposed` are an agent's. `before` scores the check rows of relations known before, and
-    `after` all check rows. `drop` is the points of accuracy that the former rows lost.
+    `after` all check rows. `drop` is the points of micro-F1 that the former rows lost.
+
+    `new` are the relations that the model did not know. `corrections` counts the pairs whose label
+    changed, by the earlier and the new one. `several_labels` has the rows of each pair that came
+    with more than one. `passed_over` counts what the reader left out, by its reason.
     """
 
     rows: dict[str, int] = field(default_factory=dict)
@@ -40,60 +30,19 @@ class Update:
     before: Evaluation | None = None
     after: Evaluation | None = None
     drop: float | None = None
+    new: tuple[str, ...] = ()
+    negative_class: str | None = None
+    corrections: dict[tuple[str, str], int] = field(default_factory=dict)
+    several_labels: Sequence[Sequence[Example]] = ()
+    passed_over: dict[str, int] = field(default_factory=dict)
 
 
 class UpdateRefused(ModelError):
-    """An update lost more accuracy than allowed. `update` has the figures."""
+    """An update lost more micro-F1 than allowed. `update` has the figures."""
 
     def __init__(self, update: Update, max_drop: float) -> None:
         super().__init__(
-            f"Accuracy on the check rows of known relations would drop by {update.drop:.2f} "
+            f"Micro-F1 on the check rows of known relations would drop by {update.drop:.2f} "
             f"points, and the limit is {max_drop:g}. The model is unchanged."
         )
         self.update = update
-
-
-@dataclass(frozen=True)
-class DryRun:
-    """The best actions, and the `logits`, (rows, relations), that they gave the `held` rows."""
-
-    actions: Actions | None
-    relations: tuple[str, ...]
-    held: Rows
-    logits: Tensor
-
-
-def dry_run(
-    learner: Learner,
-    state: LearnerState,
-    rows: Rows,
-    candidates: Sequence[Actions | None],
-    seed: int,
-) -> DryRun | None:
-    """Learn all but some held-out rows under each candidate. The first wins a tie.
-
-    Without enough rows to hold any out, there is no dry run.
-    """
-    counts = Counter(example.relation for example in rows.examples)
-    scarce = {e.text for e in rows.examples if counts[e.relation] < HELD_OUT_FROM_ROWS}
-    eligible = [example for example in rows.examples if example.text not in scarce]
-    texts = {example.text for example in hold_out(eligible, HELD_OUT_SHARE, seed)[1]}
-    if not texts or len({*state.relations, *counts}) < 2:
-        return None
-    kept, held = (
-        rows.take([i for i, e in enumerate(rows.examples) if (e.text in texts) == side])
-        for side in (False, True)
-    )
-    prepared, runs = learner.prepare(state, kept), []
-    for actions in candidates:
-        learned = learner.learn(state, prepared, actions, seed)
-        run = DryRun(actions, learned.relations, held, learned.network.scores(held.inputs))
-        runs.append((_merit(learner, state, learned, run) if candidates[1:] else 0, run))
-    return max(runs, key=lambda pair: pair[0])[1]
-
-
-def _merit(learner: Learner, before: LearnerState, after: LearnerState, run: DryRun) -> float:
-    """Accuracy on held-out rows and on replayed rows, weighted by the relations behind each."""
-    right = run.logits.argmax(dim=1) == run.held.labels(after.relations)
-    retained = learner.recipe.strategy.retained(learner.featurizer, before, after)
-    return float(right.float().mean()) * len(run.held.groups()) + retained

@@ -87,6 +87,10 @@ class TaskNetwork:
             return torch.empty(0, len(self.classifier.bias))
         return in_batches(inputs, lambda batch: [self._scores(batch)], self.device)[0].cpu()
 
+    def judged(self, inputs: Any) -> tuple[Tensor, Tensor | None]:
+        """`scores`, and how familiar each row is, (rows,), if the network can tell."""
+        return self.scores(inputs), None
+
     def embed(self, inputs: Any) -> Tensor:
         """T(x) of Eq. 1 and 2: the bottom block's output, (rows, width), on the host.
 

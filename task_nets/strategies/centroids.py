@@ -40,10 +40,12 @@ class Centroids:
         scatter = (self.squares - self.sums * self.means).sum(dim=0).clamp(min=0)
         return (scatter / (self.rows - 1).sum().clamp(min=1)).sqrt()
 
-    def extended(self, features: Tensor, labels: Tensor, relations: int) -> "Centroids":
+    def extended(
+        self, features: Tensor, labels: Tensor, relations: int, sign: int = 1
+    ) -> "Centroids":
         def added(old: Tensor, new: Tensor) -> Tensor:
             room = old.new_zeros(relations - len(old), *old.shape[1:])
-            return torch.cat([old, room]).index_add_(0, labels, new)
+            return torch.cat([old, room]).index_add_(0, labels, new, alpha=sign)
 
         sums, squares = added(self.sums, features), added(self.squares, features.square())
         return Centroids(sums, squares, added(self.rows, torch.ones(len(labels))))
@@ -81,6 +83,12 @@ class KeepsCentroids(Strategy):
     def retained(self, featurizer: Featurizer, before: LearnerState, after: LearnerState) -> float:
         chosen = after.network.scores(before.memory.means).argmax(dim=1)
         return float((chosen == torch.arange(len(chosen))).sum())
+
+    def unlearn(self, state: LearnerState, rows: Rows) -> Centroids:
+        features = features_of(state.network.backbone, rows.inputs).float()
+        return state.memory.extended(
+            features, rows.labels(state.relations), len(state.relations), -1
+        )
 
     def keep(self, state: LearnerState, labels: Sequence[int]) -> Learned:
         old, kept = state.memory, list(labels)

@@ -89,9 +89,12 @@ class Learner:
         known = self.recipe.strategy.prototypes(self.featurizer, state)
         return (functional.normalize(coming) @ functional.normalize(known).T).mean(dim=1).numpy()
 
-    def prepare(self, state: LearnerState, rows: Rows) -> PreparedTask:
-        """The work that comes before the actions. It never sees the trained network."""
-        relations = tuple(dict.fromkeys([*state.relations, *rows.groups()]))
+    def prepare(self, state: LearnerState, rows: Rows, order: Sequence[str] = ()) -> PreparedTask:
+        """The work that comes before the actions. It never sees the trained network.
+
+        New relations are numbered in that `order`, or else as they come.
+        """
+        relations = tuple(dict.fromkeys([*state.relations, *order, *rows.groups()]))
         check_relation_count(relations)
         work = self.recipe.strategy.prepare(self.featurizer, state.memory, rows, relations)
         return PreparedTask(relations, state.memory, work)

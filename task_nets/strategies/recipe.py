@@ -79,6 +79,11 @@ class Recipe(Settings):
         return self.strategy.sentences_kept(bool(self.trainable_layers))
 
     @property
+    def has_funnel(self) -> bool:
+        """Without one, no action has any effect."""
+        return "actions" in self.settings()
+
+    @property
     def encoding(self) -> Encoding:
         tunes = self.strategy.TUNES and bool(self.trainable_layers)
         return Encoding(self.input, self.max_tokens, self.trainable_layers, tunes)

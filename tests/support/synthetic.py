@@ -14,23 +14,20 @@ NAMES = ["ada", "bo", "cy", "di", "ed", "flo", "gus", "hal", "ivy", "jo", "kit",
 PLACES = ["today", "again", "there", "here", "twice", "early", "late", "once"]
 WORDS = [*VERBS, *NAMES, *PLACES, "york", "yorkshire"]
 
-FAST = get_recipe("fast", widths=(32, 24, 16), subspace=24, steps=15, directions=4)
-# The funnel alone predicts, and trains so little that what it inherits matters.
-BRIEF = get_recipe(FAST, teacher_share=0, steps=6, replay_rows=400)
+FAST = get_recipe("fast", subspace=24, directions=4, support=8)
 TUNED = get_recipe(FAST, trainable_layers=2, tuning_rate=1e-3)
+# Feature replay, whose funnel scores beside its teacher.
+REPLAY = get_recipe(
+    "fast", strategy="feature-replay", widths=(32, 24, 16), subspace=24, steps=15, directions=4
+)
+# The funnel alone predicts, and trains so little that what it inherits matters.
+BRIEF = get_recipe(REPLAY, teacher_share=0, steps=6, replay_rows=400)
 PAPER = get_recipe(
     "paper", widths=(32, 24, 16), epochs=1, replay_epochs=1, exemplars=3, learning_rate=1e-3
 )
 # The same, as the command line takes them.
-FAST_OPTIONS = [
-    "--recipe",
-    "fast",
-    "--set",
-    "widths=[32,24,16]",
-    "subspace=24",
-    "steps=15",
-    "directions=4",
-]
+FAST_OPTIONS = ["--recipe", "fast", "--set", "subspace=24", "directions=4", "support=8"]
+REPLAY_OPTIONS = [*FAST_OPTIONS[:-1], "strategy=feature-replay", "widths=[32,24,16]", "steps=15"]
 PAPER_OPTIONS = ["--recipe", "paper", "--set", "widths=[32,24,16]", "epochs=1", "replay_epochs=1"]
 
 

@@ -13,6 +13,7 @@ from ...tensors import Tensors, nested, within
 from ..statistics.drift import Drift
 from ..statistics.memory import FeatureMemory
 from .kernel import Points
+from .novelty import Novelty
 from .support import Support
 
 # A few rows cover little of their relation, and the negatives would outvote it everywhere else.
@@ -37,6 +38,7 @@ class KernelMemory(FeatureMemory):
     unprompted: Tensor | None = None
     weights: Tensor = field(default_factory=_none)
     first_weights: Tensor = field(default_factory=_none)
+    novelty: Novelty = field(default_factory=lambda: Novelty(_none(), _none(), _none()))
 
     @property
     def has_negatives(self) -> bool:
@@ -73,22 +75,25 @@ class KernelMemory(FeatureMemory):
 
     def kept(self, labels: Sequence[int], names: Sequence[str]) -> Self:
         support, negative = tuple(self.support[i] for i in labels), self.negative[list(labels)]
-        return replace(super().kept(labels, names), support=support, negative=negative).fitted()
+        novelty = replace(self.novelty, means=self.novelty.means[list(labels)])
+        kept = super().kept(labels, names)
+        return replace(kept, support=support, negative=negative, novelty=novelty).fitted()
 
     def pack(self) -> tuple[dict[str, Any], Tensors]:
         description, tensors = super().pack()
         parts = {f"support.{label}": each.saved() for label, each in enumerate(self.support)}
         parts["kernel"] = {"weights": self.weights, "first_weights": self.first_weights}
-        return description, tensors | nested(parts)
+        return description, tensors | nested(parts | {"novelty": self.novelty.saved()})
 
     def restored(self, description: dict[str, Any], tensors: Tensors) -> Self:
         relations, device = description["relations"], self.backbone.device
         keys = (f"support.{label}" for label in range(len(relations)))
-        weights = within(tensors, "kernel")
+        weights, novelty = within(tensors, "kernel"), within(tensors, "novelty")
         return replace(
             super().restored(description, tensors),
             support=tuple(Support(tensors[f"{k}.points"], tensors[f"{k}.sizes"]) for k in keys),
             negative=torch.tensor(list(map(is_negative, relations))),
             weights=weights["weights"].to(device),
             first_weights=weights["first_weights"].to(device),
+            novelty=Novelty(*(novelty[name].to(device) for name in ("centre", "means", "sketch"))),
         )

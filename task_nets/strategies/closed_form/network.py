@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...encoders.inputs import Inputs
 from ...encoders.pairs import FirstStage
-from ...network.task_network import TaskNetwork
+from ...network.task_network import TaskNetwork, in_batches
 from .kernel import lead
 from .memory import KernelMemory
 
@@ -30,16 +30,30 @@ class ClosedFormNetwork(TaskNetwork):
             return None
         return lambda features: lead(self._first_votes(features)) > HOPELESS
 
+    def judged(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
+        if self.memory.negative.any() or not len(inputs):
+            return super().judged(inputs)
+        scores, familiarity = in_batches(inputs, self._judged, self.device)
+        return scores.cpu(), familiarity.cpu()
+
+    def _judged(self, batch: Inputs) -> tuple[Tensor, Tensor]:
+        memory, features = self.memory, self.backbone.features(batch)
+        with torch.autocast(self.device.type, enabled=False):
+            scores, votes = self._full_scores(features)
+            labels = scores.argmax(dim=1)
+            own = votes.gather(1, labels[:, None])[:, 0], memory.statistics.rows.to(votes)[labels]
+            return scores, memory.novelty.familiarity(features, labels, *own)
+
     def _scores(self, batch: Inputs) -> Tensor:
         memory, features = self.memory, self.backbone.features(batch)
         with torch.autocast(self.device.type, enabled=False):
             if memory.unprompted is None or not len(memory.first_weights):
-                return self._full_scores(features)
+                return self._full_scores(features)[0]
             prompted = (features * (1 - memory.unprompted)).any(dim=1)
             scores = features.new_empty(len(features), len(memory.negative))
             votes = self._first_votes(features[~prompted])
             scores[~prompted] = self._with_negative(LEAD_LOGITS * votes, votes)
-            scores[prompted] = self._full_scores(features[prompted])
+            scores[prompted] = self._full_scores(features[prompted])[0]
             return scores
 
     def _embed(self, batch: Inputs) -> Tensor:
@@ -48,7 +62,8 @@ class ClosedFormNetwork(TaskNetwork):
     def _first_votes(self, features: Tensor) -> Tensor:
         return self.memory.first_points.votes(features, self.memory.first_weights)
 
-    def _full_scores(self, features: Tensor) -> Tensor:
+    def _full_scores(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and the votes in them."""
         memory, few_shot = self.memory, self.memory.few_shot
         votes, negative = memory.points.votes(features, memory.weights), self._negative
         scores = few_shot.logits(features)
@@ -59,7 +74,7 @@ class ClosedFormNetwork(TaskNetwork):
             scores = few_shot.merged(scores, large, without=negative)
         elif not len(few_shot.weight):  # only the negative class is known
             scores = votes
-        return self._with_negative(scores, votes) if memory.has_negatives else scores
+        return self._with_negative(scores, votes) if memory.has_negatives else scores, votes
 
     @property
     def _negative(self) -> Tensor:

@@ -13,14 +13,16 @@ from ...network.classifier import Classifier
 from ...network.funnel import Funnel
 from ...settings import setting, whole
 from ..state import LearnerState
+from ..statistics import few_shot
+from ..statistics import subspace as subspaces
 from ..statistics.densities import Densities, logit_adjustment
 from ..statistics.few_shot import FewShotScorer, small_relations
 from ..statistics.strategy import KeepsStatistics, around
-from ..statistics.subspace import fit_subspace
 from ..strategy import FUNNEL_SETTINGS, Learned, MakeFunnel, TrainingTask
 from .former_negatives import still_negative
 from .memory import KernelMemory
 from .network import ClosedFormNetwork
+from .novelty import Novelty
 from .support import Support
 
 # Telling a relation from no relation takes a finer border, so there are this many times as many
@@ -77,13 +79,19 @@ class ClosedForm(KeepsStatistics, name="closed-form"):
         small = small_relations(statistics.rows)
         memory = replace(memory, few_shot=FewShotScorer.fit(statistics, small, device))
         # Rows of small relations alone leave the densities as they are.
-        if (~small[list(features)]).any() or (was_small & ~small[: len(was_small)]).any():
-            subspace = memory.subspace
-            if in_full or not subspace.size:
-                subspace = fit_subspace(statistics, self.subspace, device)
+        large = (~small[list(features)]).any() or (was_small & ~small[: len(was_small)]).any()
+        subspace, factor = memory.subspace, None
+        if large and (in_full or not subspace.size):
+            factor = statistics.factor(subspaces.SHRINKAGE)
+            subspace = subspaces.fit_subspace(statistics, self.subspace, device, factor=factor)
+        elif small.any():
+            factor, _ = statistics.whitening(few_shot.SHRINKAGE)
+        if large:
             memory = replace(
                 memory, subspace=subspace, densities=Densities.of(statistics, subspace)
             )
+        if factor is not None:
+            memory = replace(memory, novelty=Novelty.fit(statistics, factor, device))
         return memory.fitted()
 
     def _supported(self, memory: KernelMemory, features: dict[int, Tensor]) -> KernelMemory:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ....corpora import Example
+from ....corpora import Example, by_relation
 from ...encoders.featurizer import Featurizer
 from ...encoders.rows import Rows
 from ...settings import setting, whole
@@ -62,6 +63,12 @@ class KeepsExemplars(Strategy):
     def retained(self, featurizer: Featurizer, before: LearnerState, after: LearnerState) -> float:
         rows = before.memory.rows(featurizer)
         return len(before.relations) * after.count_right(rows) / len(rows)
+
+    def unlearn(self, state: LearnerState, rows: Rows) -> Exemplars:
+        """A relation's prototype needs a sentence, so one that would lose all keeps the first."""
+        wrong, groups = set(rows.examples), by_relation(state.memory.examples).values()
+        kept = ([each for each in group if each not in wrong] or group[:1] for group in groups)
+        return Exemplars(tuple(chain(*kept)))
 
     def keep(self, state: LearnerState, labels: Sequence[int]) -> Learned:
         names = {state.relations[label] for label in labels}

@@ -1,6 +1,7 @@
 """The few whitened directions in which the relations differ."""
 
 import torch
+from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn import functional
 
@@ -16,12 +17,16 @@ MOST_DIRECTIONS = 3072
 
 
 def fit_subspace(
-    statistics: Statistics, size: int, device: torch.device, previous: Projection | None = None
+    statistics: Statistics,
+    size: int,
+    device: torch.device,
+    previous: Projection | None = None,
+    factor: Tensor | None = None,
 ) -> Projection:
     """The main axes of the whitened summaries, turned to face the way that `previous` did.
 
     Any rotation of them would do as well, and this one lets a funnel's weights carry over.
-    The shared covariance becomes about I.
+    The shared covariance becomes about I. `factor` is its Cholesky factor, if that is at hand.
     """
     centre, most = statistics.means.mean(dim=0), MOST_DIRECTIONS // len(statistics.summaries)
     spread = torch.cat(
@@ -35,7 +40,7 @@ def fit_subspace(
             )
         ]
     ).to(device)
-    factor = statistics.factor(SHRINKAGE).to(device)
+    factor = (statistics.factor(SHRINKAGE) if factor is None else factor).to(device)
 
     count = min(size, *spread.shape)
     axes = torch.randn(len(centre), count, generator=torch.Generator().manual_seed(0)).to(device)

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from continual_re.task_nets.models.calibration import Calibration
-from continual_re.task_nets.models.metrics import Confusion, evaluate
+from continual_re.task_nets.models.scores.calibration import Calibration
+from continual_re.task_nets.models.scores.metrics import Confusion, evaluate
 
 
 def test_f1_leaves_the_negative_class_out_wherever_it_stands():

@@ -1,0 +1,1 @@
+"""What a model keeps track of, whatever its method: names, rows, entity types and history."""
