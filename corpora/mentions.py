@@ -119,7 +119,7 @@ def reconcile(text: str, name: str, span: Span, role: str) -> Span:
 
 
 def same_name(one: str, other: str) -> bool:
-    """Equality up to spacing, letter case, quotes and dashes, which corpora often change in a name."""
+    """Equality up to spacing, letter case, quotes and dashes, which names often differ in."""
     return one == other or _squeezed(one) == _squeezed(other)
 
 
@@ -139,19 +139,19 @@ def stripped(text: str, span: Span, role: str) -> Span:
 
 
 def token_starts(tokens: Sequence[str]) -> list[int]:
-    """Where each token begins when single spaces join them, and where one more would."""
-    return list(itertools.accumulate((len(token) + 1 for token in tokens), initial=0))
+    """The characters in the tokens before each one, and in all of them."""
+    return list(itertools.accumulate(map(len, tokens), initial=0))
 
 
 def token_span(starts: Sequence[int], tokens: Span, role: str) -> Span:
-    """A range of tokens, end exclusive, in characters. ``starts`` is from ``token_starts``."""
+    """A range of tokens, end exclusive, in the characters of the tokens joined by spaces."""
     first, stop = tokens
     if not 0 <= first < stop < len(starts):
         raise DataError(
             f"the {role} runs from token {first} to token {stop - 1}, "
             f"which is empty or outside the row's {len(starts) - 1} tokens"
         )
-    return starts[first], starts[stop] - 1
+    return starts[first] + first, starts[stop] + stop - 1
 
 
 def splits_word(text: str, position: int) -> bool:

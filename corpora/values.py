@@ -28,7 +28,10 @@ def required(row: Row, key: str, advice: str = "") -> Any:
 
 def first_of(row: Row, *keys: str) -> Any:
     """The value of the first of ``keys`` that ``row`` fills, or None."""
-    return next((row[key] for key in keys if row.get(key) not in (None, "")), None)
+    for key in keys:
+        if (value := row.get(key)) is not None and value != "":
+            return value
+    return None
 
 
 def listed(row: Row, key: str, kind: type = object) -> list[Any]:

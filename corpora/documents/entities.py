@@ -80,7 +80,8 @@ def _described(mention: Any) -> Entity | Row:
         raise DataError(f"a mention must be a name or have offsets, not {reprlib.repr(mention)}")
     match plain(mention):
         case dict(fields):
-            return fields
+            # Beside the text that it covers, an entity's name is more likely a canonical one.
+            return fields | {"name": first_of(fields, "text", "name")}
         case [start, end, str(kind)]:
             return {"pos": [start, end], "type": kind}
         case list(offsets):

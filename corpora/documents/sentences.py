@@ -12,6 +12,9 @@ from .document import Entity
 
 MAX_SENTENCE_CHARACTERS = 2_000
 
+# The splitter's time can grow with the square of what it is given at once.
+_WINDOW = 20_000
+_NOT_SPACE = re.compile(r"\S")
 _BLANK_LINE = re.compile(r"\n[^\S\n]*\n|[\f\u2029]")
 _LAST_SPACE = re.compile(r".*\s", re.DOTALL)
 
@@ -38,23 +41,37 @@ def spans_between(text: str, cuts: Iterable[int], entities: Iterable[Entity]) ->
 
 
 def _cuts(text: str, skipped: Counter[str]) -> Iterator[int]:
-    from sentencex import get_sentence_boundaries  # pyright: ignore[reportAttributeAccessIssue]
-
     # Of the same length, and split alike whichever system wrote the line ends.
     text = text.replace("\r\n", " \n").replace("\r", "\n")
     paragraphs = [0, *(match.end() for match in _BLANK_LINE.finditer(text)), len(text)]
-    for first, last in itertools.pairwise(paragraphs):
-        found = get_sentence_boundaries("en", text[first:last])
-        ends = [first + sentence["end_index"] for sentence in found[:-1]]
-        for sentence in itertools.pairwise([first, *ends, last]):
-            start, end = trimmed(text, sentence)
-            while end - start > MAX_SENTENCE_CHARACTERS:
-                middle, stop = start + MAX_SENTENCE_CHARACTERS // 2, start + MAX_SENTENCE_CHARACTERS
-                space = _LAST_SPACE.match(text, middle, stop)
-                start = text.rfind("\n", middle, stop) + 1 or (space.end() if space else stop)
-                skipped[
-                    f"cuts in sentences of over {MAX_SENTENCE_CHARACTERS:,} characters, "
-                    "which no pair crosses"
-                ] += 1
-                yield start
-            yield sentence[1]
+    ends = (end for span in itertools.pairwise(paragraphs) for end in _sentence_ends(text, *span))
+    for sentence in itertools.pairwise([0, *ends]):
+        start, end = trimmed(text, sentence)
+        while end - start > MAX_SENTENCE_CHARACTERS and not text[start].isspace():
+            middle, stop = start + MAX_SENTENCE_CHARACTERS // 2, start + MAX_SENTENCE_CHARACTERS
+            space = _LAST_SPACE.match(text, middle, stop)
+            cut = text.rfind("\n", middle, stop) + 1 or (space.end() if space else stop)
+            skipped[
+                f"cuts in sentences of over {MAX_SENTENCE_CHARACTERS:,} characters, "
+                "which no pair crosses"
+            ] += 1
+            yield cut
+            start = word.start() if (word := _NOT_SPACE.search(text, cut, end)) else end
+        yield sentence[1]
+
+
+def _sentence_ends(text: str, start: int, end: int) -> Iterator[int]:
+    """The ends of a paragraph's sentences, its own included."""
+    from sentencex import get_sentence_boundaries  # pyright: ignore[reportAttributeAccessIssue]
+
+    while True:
+        stop = min(start + _WINDOW, end)
+        found = get_sentence_boundaries("en", text[start:stop])
+        ends = [start + sentence["end_index"] for sentence in found[:-1]]
+        if stop == end:
+            yield from (*ends, end)
+            return
+        # An end near the window's edge was judged without what follows, so it is judged again.
+        sure = [at for at in ends if at <= stop - MAX_SENTENCE_CHARACTERS]
+        yield from sure
+        start = max([stop - 2 * MAX_SENTENCE_CHARACTERS, *sure[-1:]])

@@ -81,11 +81,11 @@ class _Table:
             return None
         if len(first) > MAX_LINE_CHARACTERS:
             raise _RowError(LONG_LINE)
-        split = self._split(first)
+        split, last = self._split(first), max(self.header.index.values())
         # Most programs write tabs with no quoting, so a quote that makes no cell is only text.
-        if self.separator == "\t" and '"' in first and self._is_row(split):
+        if self.separator == "\t" and '"' in first and len(split) > last:
             with contextlib.suppress(csv.Error):
-                if self._is_row(cells := self._parse(iter([first]))):
+                if len(cells := self._parse(iter([first]))) > last:
                     return cells
             if not split[-1].startswith('"') or split[-1].count('"') % 2 == 0:
                 return split
@@ -100,7 +100,7 @@ class _Table:
             # A row whose first cell has several lines looks whole in its last line, and one whose
             # last cell has them looks whole in its first.
             broken = [at for at, cell in enumerate(cells) if "\n" in cell or "\r" in cell]
-            begin = broken[0] >= min(max(self.header.index.values()), len(cells) - 1)
+            begin = broken[0] >= min(last, len(cells) - 1)
             suspects = lines.taken[begin : -1 if broken[-1] == 0 else None]
             if any(self._is_row(self._split(line)) for line in suspects):
                 lines.keep(1)
@@ -145,7 +145,9 @@ class _Table:
             return False
         names = [cells[index[role]].strip() for role in ROLES if role in index]
         text = cells[index["text"]]
-        return self.separator == "\t" or (bool(names) and all(n and n in text for n in names))
+        if not names:
+            return self.separator == "\t" and len(cells) == len(self.header.names)
+        return all(name and name in text for name in names)
 
 
 def _bounded(lines: Iterator[str], name: str) -> Iterator[str]:

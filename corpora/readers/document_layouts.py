@@ -148,7 +148,7 @@ def read_label_studio(row: Row, skipped: Counter[str]) -> Document:
     skipped += Counter(
         {
             "cancelled annotations": len(given) - len(kept),
-            "further annotations of a document, beside its ground truth or latest": len(kept) - 1,
+            "further annotations of a document, beside the one used": len(kept[1:]),
         }
     )
     if not kept:

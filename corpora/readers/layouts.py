@@ -152,8 +152,8 @@ def mention_types(row: Row) -> list[str | None]:
     for role, short, tacred in (("head", "h", "subj"), ("tail", "t", "obj")):
         mention = row.get(role, row.get(short))
         inner = mention.get("type") if isinstance(mention, dict) else None
-        given = (row.get(f"{role}_type"), row.get(f"{tacred}_type"), inner)
-        types.append(next(filter(None, map(optional_name, given)), None))
+        given = first_of(row, f"{role}_type", f"{tacred}_type")
+        types.append(optional_name(inner if given is None else given))
     return types
 
 

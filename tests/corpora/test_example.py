@@ -57,4 +57,4 @@ def test_the_fingerprint_follows_text_spans_relation_and_order_only():
 def test_importing_corpora_loads_no_heavy_library():
     code = "import sys, continual_re.corpora; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"torch", "numpy", "pandas", "pooch", "requests"} & set(loaded)
+    assert not {"torch", "numpy", "pandas", "pooch", "requests", "openpyxl"} & set(loaded)

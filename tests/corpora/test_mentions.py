@@ -1,6 +1,6 @@
 import pytest
 
-from continual_re.corpora import MAX_MENTIONS, DataError, as_examples, mention_pairs
+from continual_re.corpora import DataError, as_examples
 
 
 def located(text, head, tail):
@@ -45,9 +45,31 @@ def test_a_name_matches_across_spacing_and_accent_composition():
     assert (example.head, example.tail) == ((0, 5), (11, 19))
 
 
-def test_a_name_in_another_case_is_refused_not_guessed():
-    with pytest.raises(DataError, match="another letter case"):
-        located("Ann told us.", "Ann", "US")
+def test_a_name_in_another_case_or_punctuation_is_taken_only_where_one_place_can_be_meant():
+    example = located("Pat O’Neil saw Baden–Baden.", "pat o'neil", "Baden-Baden")
+    assert (example.head, example.tail) == ((0, 10), (15, 26))
+    assert located("Ann told us of the US.", "Ann", "US").tail == (19, 21)
+    with pytest.raises(DataError, match="another letter case or punctuation, 2 times"):
+        located("Ann told us of the US.", "Ann", "Us")
+
+
+@pytest.mark.parametrize(
+    ("text", "head", "cause"),
+    [
+        ("Annabel Lee met Bo.", [0, 10], "probably include the end"),
+        ("Annabel Lee met Bo.", [0, 2], "probably count tokens"),
+        ("Hi:\r\nAnnabel met Bo.", [4, 11], "a line end as one character"),
+        ("😀 Annabel met Bo.", [3, 10], "UTF-16"),
+    ],
+)
+def test_offsets_that_cut_a_word_are_refused_with_the_likely_cause(text, head, cause):
+    with pytest.raises(DataError, match=f"cuts a word.*{cause}"):
+        located(text, head, "Bo")
+
+
+def test_offsets_may_cut_a_word_that_a_name_confirms_or_that_has_no_spaces():
+    assert located("Annabel met Bo.", {"name": "Anna", "pos": [0, 4]}, "Bo").head_text == "Anna"
+    assert located("小明住在北京。", [0, 2], [4, 6]).tail_text == "北京"
 
 
 def test_without_offsets_the_closest_pair_is_taken():
@@ -81,7 +103,7 @@ def test_a_mention_that_also_stands_alone_is_not_taken_from_inside_the_other():
 
 
 @pytest.mark.parametrize(
-    "pos", [[15, 18], [17, 20], [14, 16]], ids=["utf-16", "bytes", "inclusive"]
+    "pos", [[15, 18], [17, 20], [14, 16], [15, 17]], ids=["utf-16", "bytes", "inclusive", "from 1"]
 )
 def test_offsets_counted_another_way_are_converted(pos):
     assert located("😀 Ann met Bo, Ann said.", {"name": "Ann", "pos": pos}, "Bo").head == (14, 17)
@@ -96,20 +118,3 @@ def test_wrong_offsets_are_refused_when_the_name_cannot_settle_it():
         located("Ann met Bo and Ann.", {"name": "Ann", "pos": [4, 7]}, "Bo")
     with pytest.raises(DataError, match="not in the text"):
         located("Ann met Bo.", {"name": "Cy", "pos": [0, 3]}, "Bo")
-
-
-def test_mention_pairs_gives_every_ordered_pair_once():
-    pairs = mention_pairs("Ann met Bo in Rome.", ["Ann", [8, 10], "Rome", "Ann", "Bo"])
-    assert [f"{pair.head_text}-{pair.tail_text}" for pair in pairs] == [
-        "Ann-Bo",
-        "Ann-Rome",
-        "Bo-Ann",
-        "Bo-Rome",
-        "Rome-Ann",
-        "Rome-Bo",
-    ]
-
-
-def test_mention_pairs_refuses_too_many_mentions():
-    with pytest.raises(DataError, match=f"limit is {MAX_MENTIONS}"):
-        mention_pairs("a" * 200, [[i, i + 1] for i in range(MAX_MENTIONS + 1)])

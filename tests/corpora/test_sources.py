@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from continual_re.corpora import DataError, Example, as_examples
+from continual_re.corpora import (
+    BadRow,
+    DataError,
+    Document,
+    Entity,
+    Example,
+    as_documents,
+    as_examples,
+    examples_or_errors,
+    read_documents,
+)
 
 ROW = {"text": "Ann met Bo.", "head": "Ann", "tail": "Bo", "relation": "met"}
 EXAMPLE = Example("Ann met Bo.", (0, 3), (8, 10), "met")
@@ -83,3 +93,43 @@ def test_an_unlabelled_example_cannot_be_learned_from():
 def test_a_single_row_must_be_put_in_a_list(source):
     with pytest.raises(DataError, match="put a single row in a list"):
         as_examples(source)
+
+
+def test_a_bad_row_from_python_keeps_its_place():
+    first, bad, last = examples_or_errors([ROW, "junk", EXAMPLE])
+    assert first == last == EXAMPLE
+    assert bad.error.startswith("row 2: a row must be an object")
+
+
+def test_a_document_gives_its_pairs():
+    document = Document(ROW["text"], [Entity(0, 3), Entity(8, 10)], [(0, 1, "met")])
+    assert [example.relation for example in as_examples([document])] == ["met", "no_relation"]
+
+
+def test_a_plain_text_is_one_document_as_it_was_saved(write):
+    path = write("\ufeff{{Box}} text,head\r\n\r\nAnn met Bo.\r\n")
+    expected = Document("{{Box}} text,head\r\n\r\nAnn met Bo.\r\n", id=str(path))
+    assert list(read_documents(path)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", '{"id": "x", "text": "Hi, Bo."}\n{"text": 1}\n{"content": "Bye."}\n'),
+        ("a.csv", 'id,text\nx,"Hi, Bo."\ny,Hi, Bo.\n,Bye.\n'),
+    ],
+)
+def test_raw_texts_stream_past_a_bad_one_and_all_have_ids(write, name, content):
+    first, bad, last = read_documents(write(content, name))
+    assert (first, last.text, last.id) == (Document("Hi, Bo.", id="x"), "Bye.", last.origin)
+    assert isinstance(bad, BadRow)
+
+
+def test_documents_come_from_strings_dicts_and_documents():
+    items = ["Ann met Bo.", {"text": "Ann met Bo.", "entities": ["Bo"]}, Document("Hi", id=7)]
+    assert [(d.id, d.entities) for d in as_documents(items)] == [
+        ("row 1", None),
+        ("row 2", (Entity(8, 10),)),
+        (7, None),
+    ]
+    assert [document.text for document in as_documents("rows.csv")] == ["rows.csv"]

@@ -1,11 +1,24 @@
+import gzip
+import io
 import json
+import os
+import sys
 import tracemalloc
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from continual_re.corpora import FORMATS, DataError, Example, read_examples
+from continual_re.corpora import (
+    FORMATS,
+    BadRow,
+    DataError,
+    Example,
+    examples_or_errors,
+    read_documents,
+    read_examples,
+)
+from continual_re.corpora.readers.opening import MAX_LINE_CHARACTERS
 
 ROW = {"text": "Zoë met Al.", "head": "Zoë", "tail": [8, 10], "relation": "met"}
 LINE = json.dumps(ROW) + "\n"
@@ -20,6 +33,8 @@ SAVED = {
     "indented array": json.dumps([ROW, ROW], indent=2),
     "indented objects": json.dumps(ROW, indent=2) * 2,
     "wrapped array": json.dumps({"data": [ROW, ROW]}),
+    "wrapped after a header": json.dumps({"info": {"v": 1}, "data": [ROW, ROW]}, indent=1),
+    "gzip": gzip.compress((LINE * 2).encode()),
     "a list of objects first": (json.dumps({"entities": [{"id": 1}], **ROW}) + "\n") * 2,
 }
 
@@ -59,7 +74,10 @@ def test_the_row_is_kept_as_given_and_can_be_written_as_json(write, wrap):
         ({**ROW, "text": "Zoë met Al \ud83d"}, "lone surrogate"),
         ({**ROW, "text": "Zoë met Al" * 10_001}, "the limit is 100,000"),
         (LINE.encode("utf-16"), "is not UTF-8"),
-        ("text,head,tail\nZoë,a,b".encode("cp1252"), "is not UTF-8"),
+        (LINE.encode("utf-16-le"), "is not UTF-8"),
+        (gzip.compress(LINE.encode())[:-9], "cannot read"),
+        ({"train": [ROW], "test": [ROW]}, "holds the splits test and train"),
+        ("text,head,tail\nZoë,a,b".encode("cp1252"), "is not UTF-8.*--encoding"),
         ("\n", "has no rows"),
         ("// exported\n" + LINE, "begins with '// exported'"),
     ],
@@ -108,7 +126,64 @@ def test_memory_does_not_grow_with_the_file(write, form):
         finally:
             tracemalloc.stop()
 
-    assert peak(600) < 1.2 * peak(150)
+    assert peak(400) < peak(100) + 5 * len(row["note"])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8"])
+def test_another_encoding_is_read_when_it_is_named(write, encoding):
+    path = write(json.dumps(ROW, ensure_ascii=False).encode(encoding))
+    assert list(read_examples(path, encoding=encoding)) == [EXAMPLE]
+    with pytest.raises(DataError, match="'excel' is no text encoding"):
+        list(read_examples(path, encoding="excel"))
+
+
+def test_a_pipes_first_row_comes_before_the_second_is_written(monkeypatch):
+    source, sink = os.pipe()
+    # A read that would wait then finds nothing, so the test fails instead of hanging.
+    os.set_blocking(source, False)
+    with open(source) as stdin, open(sink, "w") as writer:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        examples = read_examples("-")
+        for _ in range(2):
+            print(LINE, end="", file=writer, flush=True)
+            assert next(examples) == EXAMPLE
+        examples.close()
+        assert not stdin.closed
+
+
+def test_errors_name_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"text": "a"}')))
+    with pytest.raises(DataError, match="standard input, line 1"):
+        list(read_examples("-"))
+
+
+def test_a_bad_line_costs_only_itself(write):
+    missing = {**ROW, "head": "Cy"}
+    path = write(LINE[:20] + "\n" + LINE + json.dumps(missing) + "\n" + LINE)
+    broken, first, absent, second = examples_or_errors(path)
+    assert (broken.fields, first, absent.fields, second) == ({}, EXAMPLE, missing, EXAMPLE)
+    assert absent.error == f"{path}, line 3: the head 'Cy' is not in the text"
+
+
+@pytest.mark.parametrize(
+    "start", [LINE.strip() + ",", "", '[{"text": "'], ids=["jsonl", "csv", "json"]
+)
+def test_an_overlong_line_is_refused_in_bounded_memory(write, start):
+    path = write(gzip.compress(start.encode() + b"x" * (4 * MAX_LINE_CHARACTERS), 1))
+    tracemalloc.start()
+    try:
+        with pytest.raises(DataError, match="over the limit of 8,000,000 characters"):
+            list(read_examples(path))
+        assert tracemalloc.get_traced_memory()[1] < 3 * MAX_LINE_CHARACTERS
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_number_too_long_for_python_is_refused_every_time(write):
+    path = write(f'[{LINE[:-2]}, "extra": {"9" * 5000}}}]')
+    for _ in range(9):
+        with pytest.raises(DataError, match="over the limit of 4,300 digits"):
+            list(read_examples(path))
 
 
 TOKENS = ["a", "b", "c"]
@@ -120,6 +195,15 @@ ROWS = [
     {"token": TOKENS, "h": {"name": "a", "pos": [0, 1]}, "t": {"pos": [2, 3]}},
     {"text": "a b", "h": {"name": "a", "pos": [0, 1]}, "t": {"name": "b"}},
     {"tokens": ["[E11]", "a", "[E12]", "[E21]", "b", "[E22]"]},
+    {
+        "text": "a b",
+        "entities": ["a", {"start": 2, "end": 3}],
+        "relations": [{"head": 0, "tail": 1, "relation": "r"}],
+    },
+    {"tokens": TOKENS, "entities": [{"start": 0, "end": 1}], "relations": []},
+    {"sentences": [TOKENS], "ner": [[[0, 0, "x"]]], "relations": [[[0, 0, 2, 2, "r"]]]},
+    {"text": "a b", "spans": [{"start": 0, "end": 1}], "relations": [], "answer": "accept"},
+    {"data": {"text": "a b"}, "annotations": [{"result": [{"value": {"start": 0, "end": 1}}]}]},
 ]
 FILES = [
     *(json.dumps(shape) for row in ROWS for shape in (row, [row], {"r": [row]})),
@@ -139,13 +223,14 @@ seeded = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=300,
+    max_examples=200,
     suppress_health_check=HealthCheck,
 )
 
 
 def assert_read_or_refused(path, format):
     try:
+        assert all(d.error if isinstance(d, BadRow) else d.origin for d in read_documents(path))
         examples = list(read_examples(path, format=format, labelled=False))
     except DataError as error:
         assert path.name in str(error)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from continual_re.corpora import DataError, read_examples
+from continual_re.corpora import DataError, examples_or_errors, read_examples
 
 TOKENS = ["Ann", "Lee", "saw", "New", "York", "."]
 EXPECTED = [("Ann Lee saw New York .", "Ann Lee", "New York", "saw")]
@@ -141,3 +141,37 @@ def stated_mentions(row):
     if "h" in row:
         return [row[key]["name"] for key in "ht"]
     return [row["text"].split(f"<e{n}>")[1].split(f"</e{n}>")[0] for n in (1, 2)]
+
+
+def test_a_broken_semeval_sentence_costs_only_itself(write):
+    good = '8\t"<e1>a</e1> <e2>b</e2>"\nr\n'
+    first, bad, last = examples_or_errors(write(f'{good}9\t"<e1>c\nOther\nComment:\n{good}'))
+    assert (first.relation, last.relation, bad.fields) == ("r", "r", {})
+
+
+def test_tacred_without_integer_labels_is_told_by_its_rows_or_asks_for_the_format(write):
+    exclusive = tacred(extra=1)
+    proof = exclusive | {"token": TOKENS[:5]}
+    assert read(write([exclusive, proof]))[0] == EXPECTED[0]
+    inclusive = [tacred(None), tacred(None) | {"subj_end": 0}]
+    assert read(write(inclusive), labelled=False)[0][1] == "Ann Lee"
+    for rows in ([tacred(None)], [exclusive] * 20):
+        with pytest.raises(DataError, match="--format tacred or --format tacred-hf"):
+            read(write(rows), labelled=False)
+
+
+def test_a_wrapping_key_is_no_label_for_tagged_rows(write):
+    row = {"sentence": "<e1>a</e1> <e2>b</e2>"}
+    rows = read(write({"data": [row | {"label": "r"}, row]}), labelled=False)
+    assert [relation for *_, relation in rows] == ["r", None]
+
+
+def test_spans_beside_names_are_honoured(write):
+    row = {"text": "b . a b", "head": "a", "tail": "b", "head_span": [4, 5], "tail_span": [0, 1]}
+    assert [example.tail for example in read_examples(write(row), labelled=False)] == [(0, 1)]
+
+
+def test_types_are_read_from_every_layout_that_has_them(write):
+    mentions = {"h": {"pos": [0, 2], "type": "PER"}, "t": {"pos": [3, 5], "type": "LOC"}}
+    rows = [tacred() | {"subj_type": "PER", "obj_type": "LOC"}, opennre(0, 0) | mentions]
+    assert [(e.head_type, e.tail_type) for e in read_examples(write(rows))] == [("PER", "LOC")] * 2
