@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from .columns import Columns, checked_columns, field_keys
 from .documents.document import Document
 from .errors import DataError
 from .example import BadRow, Example
-from .readers.columns import Columns, checked_columns, field_keys
 from .readers.document_layouts import DOCUMENT_LAYOUTS
 from .readers.files import DOCUMENT_FORMATS, FORMATS, FilePath, check_format, file_records
 from .readers.layouts import LAYOUTS

@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from ..columns import ADVICE, Columns, field_keys
 from ..errors import DataError
-from .columns import ADVICE, Columns, field_keys
 from .records import Record, Records
 from .tables import find_header
 

@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..columns import ADVICE, ROLES, Columns
 from ..errors import DataError
 from ..example import BadRow
-from .columns import ADVICE, ROLES, Columns
-from .opening import LONG_LINE, MAX_LINE_CHARACTERS, Text
+from .opening import MAX_LINE_CHARACTERS, Text
 from .records import Record, Records
 from .tables import Header, find_header
 
@@ -22,7 +22,7 @@ def read_csv(text: Text, columns: Columns, pairs: bool) -> Records:
     """The rows under the header. A damaged row costs only itself."""
     lines = _Lines(text.lines())
     opening = text.opening(1).strip()[:40]
-    found = find_header(map(_splits, _bounded(lines, text.name)), text.name, columns, pairs)
+    found = find_header(map(_splits, _bounded(lines, text)), text.name, columns, pairs)
     if found is None:
         raise DataError(
             f"{text.name} begins with {opening!r}, as no JSON or SemEval file does, and no CSV "
@@ -39,8 +39,10 @@ def read_csv(text: Text, columns: Columns, pairs: bool) -> Records:
         try:
             if (cells := table.next_cells(lines)) is None:
                 return
+            if fault := text.fault(line := "".join(lines.taken)):
+                raise _RowError(fault)
             if (row := header.row(cells)) is not None:
-                table.check(cells, "".join(lines.taken))
+                table.check(cells, line)
                 yield Record(origin, row)
         except _RowError as error:
             yield BadRow(row or {}, f"{origin}: {error}")
@@ -76,11 +78,11 @@ class _Table:
     padded: bool
 
     def next_cells(self, lines: _Lines) -> list[str] | None:
-        """The next row's cells, which may run over several lines."""
+        """The next row's cells, which may run over several lines. An overlong line has none."""
         if (first := next(lines, None)) is None:
             return None
         if len(first) > MAX_LINE_CHARACTERS:
-            raise _RowError(LONG_LINE)
+            return []
         split, last = self._split(first), max(self.header.index.values())
         # Most programs write tabs with no quoting, so a quote that makes no cell is only text.
         if self.separator == "\t" and '"' in first and len(split) > last:
@@ -150,10 +152,10 @@ class _Table:
         return all(name and name in text for name in names)
 
 
-def _bounded(lines: Iterator[str], name: str) -> Iterator[str]:
+def _bounded(lines: Iterator[str], text: Text) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise DataError(f"{name}, line {number}: {LONG_LINE}")
+        if fault := text.fault(line):
+            raise DataError(f"{text.name}, line {number}: {fault}")
         yield line[:_MAX_HEADER_CHARACTERS]
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..columns import ADVICE, ROLES
 from ..documents.document import Document, Entity, Relation
 from ..documents.entities import as_entities, placed
 from ..errors import DataError
@@ -24,7 +25,6 @@ from ..values import (
     unescaped,
     whole,
 )
-from .columns import ADVICE, ROLES
 
 _ID_KEYS = ("id", "document", "doc_id", "doc_key", "orig_id", "_id")
 

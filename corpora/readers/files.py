@@ -3,12 +3,12 @@
 import os
 from collections import Counter
 
+from ..columns import Columns
 from ..documents.document import Document
 from ..errors import DataError
 from ..values import optional_name
 from .binary_rows import binary_container, read_parquet, read_xlsx
 from .brat import is_brat, read_brat
-from .columns import Columns
 from .csv_rows import read_csv
 from .document_layouts import DOCUMENT_LAYOUTS
 from .json_rows import json_container, read_json_document, read_json_lines

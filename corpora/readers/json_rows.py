@@ -13,10 +13,10 @@ from typing import Any
 
 import ijson
 
+from ..columns import TEXT_NAMES, Columns, field_name
 from ..errors import DataError
 from ..example import MAX_TEXT_CHARACTERS, BadRow
-from .columns import TEXT_NAMES, Columns, field_name
-from .opening import LONG_LINE, MAX_LINE_CHARACTERS, Text
+from .opening import MAX_LINE_CHARACTERS, Text
 from .records import Record, Records
 
 # Enough to hold a first row with the longest text, even if every character is escaped.
@@ -51,8 +51,8 @@ def read_json_lines(text: Text) -> Records:
     """One row a line, as JSON or as the Python literal that some OpenNRE files have."""
     for number, line in enumerate(text.lines(), 1):
         origin = f"{text.name}, line {number}"
-        if len(line) > MAX_LINE_CHARACTERS:
-            yield BadRow({}, f"{origin}: {LONG_LINE}; put one row on each line")
+        if fault := text.fault(line):
+            yield BadRow({}, f"{origin}: {fault}")
         # Files that were joined end to end keep their byte-order marks.
         elif line := line.lstrip("\ufeff").strip():
             try:

@@ -5,6 +5,7 @@ import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..columns import ADVICE, MENTION_FIELDS, ROLES
 from ..errors import DataError
 from ..example import Span, check_text
 from ..mentions import (
@@ -28,7 +29,6 @@ from ..values import (
     unescaped,
     whole,
 )
-from .columns import ADVICE, MENTION_FIELDS, ROLES
 
 Located = tuple[str, Span, Span]
 

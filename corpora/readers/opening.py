@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import itertools
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -13,9 +14,9 @@ from ..errors import DataError
 
 MAX_LINE_CHARACTERS = 8_000_000
 MAX_FILE_CHARACTERS = 20_000_000
-LONG_LINE = f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
 
 _PIECE = 2**16
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _ENDS = ("\n", "\r")
 
 
@@ -47,7 +48,8 @@ class Text:
 
     def __init__(self, file: Any, name: str, encoding: str | None) -> None:
         self.name = name
-        self._rest, self._seen = self._decoded(file, encoding or "UTF-8"), list[str]()
+        self._encoding = encoding or "UTF-8"
+        self._rest, self._seen = self._decoded(file), list[str]()
 
     def opening(self, lines: int, characters: int = _PIECE) -> str:
         """The start, through that many non-blank ``lines`` or about that many ``characters``."""
@@ -70,13 +72,21 @@ class Text:
 
     def pieces(self) -> Iterator[str]:
         """The whole text: short lines one by one, and long ones in parts."""
-        seen, self._seen = self._seen, []
-        return itertools.chain(seen, self._rest)
+        for piece in self._pieces():
+            if fault := self.fault(piece):
+                raise DataError(f"{self.name}: {fault}")
+            yield piece
+
+    def fault(self, line: str) -> str | None:
+        """Why one of ``lines`` cannot be used, if it cannot. The others still can."""
+        if len(line) > MAX_LINE_CHARACTERS:
+            return f"the line is over the limit of {MAX_LINE_CHARACTERS:,} characters"
+        return self._undecoded() if not line.isascii() and _UNDECODED.search(line) else None
 
     def lines(self) -> Iterator[str]:
-        """The lines, with their ends. One over ``MAX_LINE_CHARACTERS`` is cut soon after that."""
+        """The lines, with their ends. Ask each one's ``fault``: an overlong one is cut short."""
         parts, size = [], 0
-        for piece in self.pieces():
+        for piece in self._pieces():
             if size <= MAX_LINE_CHARACTERS:
                 parts.append(piece)
                 size += len(piece)
@@ -101,9 +111,21 @@ class Text:
                 )
         return text.getvalue()
 
-    def _decoded(self, file: Any, encoding: str) -> Iterator[str]:
+    def _pieces(self) -> Iterator[str]:
+        seen, self._seen = self._seen, []
+        return itertools.chain(seen, self._rest)
+
+    def _undecoded(self) -> str:
+        return (
+            f"this is not {self._encoding} text. Name its encoding with --encoding (in Python, "
+            "encoding=): Excel's 'CSV' is cp1252 in Western languages, and its 'Unicode Text' is "
+            "utf-16. Or save it as UTF-8"
+        )
+
+    def _decoded(self, file: Any) -> Iterator[str]:
+        encoding = self._encoding
         try:
-            text = io.TextIOWrapper(_Borrowed(file), encoding, newline="")
+            text = io.TextIOWrapper(_Borrowed(file), encoding, "surrogateescape", newline="")
             piece = text.readline(_PIECE).removeprefix("\ufeff")
             # Valid UTF-8, but no text: UTF-16 without its mark looks like this.
             if "\0" in piece:
@@ -114,11 +136,7 @@ class Text:
         except LookupError:
             raise DataError(f"cannot read {self.name}: {encoding!r} is no text encoding") from None
         except UnicodeError:
-            raise DataError(
-                f"{self.name} is not {encoding} text. Name its encoding with --encoding (in "
-                "Python, encoding=): Excel's 'CSV' is cp1252 in Western languages, and its "
-                "'Unicode Text' is utf-16. Or save it as UTF-8"
-            ) from None
+            raise DataError(f"{self.name}: {self._undecoded()}") from None
 
 
 class _Borrowed(io.RawIOBase):

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..columns import ADVICE, Columns, keyed
 from ..documents.document import Document
 from ..documents.pairs import document_pairs
 from ..errors import DataError
 from ..example import BadRow, Example
 from ..values import Row, as_name, plain
-from .columns import ADVICE, Columns, keyed
 from .document_layouts import DOCUMENT_LAYOUTS, detect_document, is_label_studio
 from .layouts import LAYOUTS, detect_layout, mention_types, tacred_edition
 from .records import Record, Records

@@ -21,18 +21,21 @@ def read_semeval(text: Text) -> Records:
     for number, line in enumerate(map(str.strip, text.lines()), 1):
         if not line or line.startswith("Comment"):
             continue
+        fault = text.fault(line)
         is_label = not re.match(r"\d+\s|.*</?e[12]>", line)
         if is_label and (row or after_bad):
-            if row:
+            if row and fault:
+                yield BadRow(row, f"{text.name}, line {number}: {fault}")
+            elif row:
                 yield Record(origin, row | {"relation": line})
             row, after_bad = {}, False
             continue
         if row:
             yield Record(origin, row)
-        origin, sentence = f"{text.name}, line {number}", _SENTENCE.fullmatch(line)
+        origin, sentence = f"{text.name}, line {number}", not fault and _SENTENCE.fullmatch(line)
         row, after_bad = {"id": sentence[1], "text": sentence[2]} if sentence else {}, not sentence
         if after_bad:
-            expected = "expected a number and a sentence in quotes"
-            yield BadRow({}, f"{origin}: {expected}, not {line[:60]!r}")
+            expected = f"expected a number and a sentence in quotes, not {line[:60]!r}"
+            yield BadRow({}, f"{origin}: {fault or expected}")
     if row:
         yield Record(origin, row)

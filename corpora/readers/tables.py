@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..columns import ADVICE, FIELDS, ROLES, Columns, absent_columns, field_keys, field_name
 from ..documents.triples import unguarded
 from ..errors import DataError
 from ..values import OFFSETS
-from .columns import ADVICE, FIELDS, ROLES, Columns, absent_columns, field_keys, field_name
 from .layouts import is_marked
 
 _HEADER_WITHIN_LINES = 50

@@ -157,6 +157,21 @@ def test_errors_name_standard_input(monkeypatch):
         list(read_examples("-"))
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", '{"text": "a b %s", "head": "a", "tail": "b"}\n'),
+        ("text,head,tail\n", '"a b %s\nc",a,b\n'),
+        ("", '1\t"<e1>a</e1> <e2>b</e2> %s"\nOther\n'),
+    ],
+    ids=["jsonl", "csv", "semeval"],
+)
+def test_a_byte_of_another_encoding_costs_only_its_row(write, header, row):
+    bad, good = examples_or_errors(write((header + row % "é" + row % "e").encode("cp1252")))
+    assert "--encoding" in bad.error
+    assert good.tail_text == "b"
+
+
 def test_a_bad_line_costs_only_itself(write):
     missing = {**ROW, "head": "Cy"}
     path = write(LINE[:20] + "\n" + LINE + json.dumps(missing) + "\n" + LINE)

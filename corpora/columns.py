@@ -4,8 +4,8 @@ import functools
 import re
 from collections.abc import Mapping
 
-from ..errors import DataError
-from ..values import Row
+from .errors import DataError
+from .values import Row
 
 # Our field and the user's column, as pairs so that they can key a cache.
 Columns = tuple[tuple[str, str], ...]
