@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ..columns import ADVICE, ROLES
 from ..documents.document import Document, Entity, Relation
 from ..documents.entities import as_entities, placed
 from ..errors import DataError
@@ -24,7 +25,6 @@ from ..values import (
     unescaped,
     whole,
 )
-from .columns import ADVICE, ROLES
 
 _ID_KEYS = ("id", "document", "doc_id", "doc_key", "orig_id", "_id")
 
@@ -148,7 +148,7 @@ def read_label_studio(row: Row, skipped: Counter[str]) -> Document:
     skipped += Counter(
         {
             "cancelled annotations": len(given) - len(kept),
-            "further annotations of a document, beside its ground truth or latest": len(kept) - 1,
+            "further annotations of a document, beside the one used": len(kept[1:]),
         }
     )
     if not kept:
