@@ -13,7 +13,7 @@ from .kernel import lead
 from .memory import KernelMemory
 
 # Logits per vote: among relations, beside their densities, and against the negative class.
-VOTE_LOGITS, LEAD_LOGITS = 3.0, 5.0
+VOTE_LOGITS, LEAD_LOGITS = 5.0, 5.0
 # The first stage passes over a pair whose best relation trails the negative class by more.
 HOPELESS = -0.3
 

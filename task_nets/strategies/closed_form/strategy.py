@@ -27,16 +27,16 @@ from .support import Support
 
 # Telling a relation from no relation takes a finer border, so there are this many times as many
 # support points of a relation, and of the negative class.
-BESIDE_NEGATIVES, OF_NEGATIVES = 4, 32
+BESIDE_NEGATIVES, OF_NEGATIVES = 5, 42
 
 
 @dataclass(frozen=True)
 class ClosedForm(KeepsStatistics, name="closed-form"):
     """Class densities and kernel ridge regression. It has no funnel, so no action has an effect."""
 
-    directions: int = setting("directions", 24, whole(0))
+    subspace: int = setting("subspace", 384, whole(1))
     tuning_rows: int = setting("tuning_rows", 160, whole(1))
-    support: int = setting("support", 32, whole(1))
+    support: int = setting("support", 24, whole(1))
 
     def unused(self, layers_train: bool) -> set[str]:
         return super().unused(layers_train) | FUNNEL_SETTINGS
