@@ -32,13 +32,6 @@ def assigned(assignments: Sequence[str]) -> dict[str, Any]:
     return changes
 
 
-def column_names(assignments: Sequence[str]) -> dict[str, str]:
-    """The NAME=COLUMN pairs of --columns."""
-    if bare := [each for each in assignments if "=" not in each]:
-        raise SettingError(f"--columns takes NAME=COLUMN, such as text=Satz, not {bare[0]!r}.")
-    return {name: column for name, _, column in (each.partition("=") for each in assignments)}
-
-
 def recipe_option(name: str | None, assignments: Sequence[str]) -> dict[str, Any]:
     """From --recipe and --set, the dict that an environment or `get_recipe` takes."""
     changes = assigned(assignments)

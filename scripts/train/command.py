@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from importlib.metadata import version
 from typing import Any
 
@@ -15,7 +14,9 @@ from ...envs import ContinualREEnv, Pass
 from ...task_nets import DEFAULT_ENCODER, RECIPES
 from ...task_nets.models import folder as model_folder
 from ..cluster import connected, own_device
-from ..environments import column_names, encode, make_env, recipe_option, vectorized
+from ..environments import encode, make_env, recipe_option, vectorized
+from ..models.commands import reading_options
+from ..models.update_report import show_passed_over
 from ..outputs import write_json
 from ..terminal import progress_bars, say
 from . import run_files, run_folder
@@ -75,14 +76,15 @@ def train(given: Train) -> None:
         with tensorboard(work, full_settings) as logger, progress_bars() as bars:
             encode(source, bars)
             _announce(env, settings, episodes, seed)
+            brief = _is_brief(settings, env)
             passes = FinalPasses(env.scenario, seed, env.budget, work / PASSES, bars)
             if settings.algo in FIXED_POLICIES:
-                agent, outcome = None, passes.one(settings.algo)
+                agent, outcome = None, passes.one(settings.algo, calibrated=not brief)
             else:
                 envs = vectorized(env, env_id, options, settings.algo, settings.n_envs, cluster)
                 agent = search(settings.algo, envs, episodes, work, logger, bars, seed=seed)
                 outcome = passes.best_of(settings.algo, agent)
-            outcome = passes.beside_fast(outcome, _is_brief(settings, env))
+            outcome = passes.beside_fast(outcome, brief)
             _log(outcome.passes[outcome.policy], logger)
 
         successor, model = folder / SUCCESSOR, run_files.fresh_model_folder(folder)
@@ -104,19 +106,9 @@ def train(given: Train) -> None:
 
 
 def _stream(settings: Train) -> Stream:
-    skipped: Counter[str] = Counter()
-    stream = load_files(
-        settings.data,
-        settings.run,
-        settings.split,
-        settings.format,
-        negative=settings.negative,
-        encoding=settings.encoding,
-        columns=column_names(settings.columns),
-        skipped=skipped,
-    )
-    for what, count in skipped.items():
-        say(f"Skipped {what}: {count}.")
+    reading = reading_options(settings) | {"negative": settings.negative}
+    stream = load_files(settings.data, settings.run, settings.split, **reading)
+    show_passed_over(reading["skipped"])
     return stream
 
 
@@ -128,8 +120,13 @@ def _is_brief(settings: Train, env: ContinualREEnv) -> bool:
 
 
 def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) -> None:
-    scenario, passes = env.scenario.final, 1
+    scenario = env.scenario.final
+    passes = 1 + (scenario.refit and not _is_brief(settings, env))  # the second one calibrates
     if settings.algo not in FIXED_POLICIES:
+        if not env.recipe.has_funnel:
+            say(
+                f"The recipe {env.recipe.name} has no funnel, so the agent's actions change nothing."
+            )
         scenario, rounds = env.scenario, math.ceil(episodes / settings.n_envs)
         # Workers share a CPU's cores, so only GPUs or a cluster save time.
         sharing = 1 if settings.ray or scenario.learner.device.type != "cpu" else settings.n_envs

@@ -6,23 +6,18 @@ from typing import Literal
 
 from tyro.conf import Suppress
 
-from ..choices import Algorithm, FixedPolicy, Format, RecipeName
+from ..choices import Algorithm, FixedPolicy, RecipeName
+from ..models.options import Reading
 
 
 @dataclass(frozen=True)
-class Train:
+class Train(Reading):
     """Search with an agent, then build the final model. With no options, runs the demo."""
 
     env: str | None = None
     """An environment's id, such as ContinualRE-FewRel-v0 (default: ContinualRE-Demo-v0)."""
     data: tuple[Path, ...] = ()
     """Your own files, one task each, or one file whose relations are dealt into tasks."""
-    format: Format | None = None
-    """The files' layout (default: told from their content)."""
-    encoding: str | None = None
-    """The files' text encoding, such as cp1252."""
-    columns: tuple[str, ...] = ()
-    """Where the files call a column something else: --columns text=Satz relation=Art."""
     negative: str | None = None
     """The files' label for no relation, if it is not a usual one such as no_relation."""
     algo: Literal[Algorithm, FixedPolicy] = "a3c"

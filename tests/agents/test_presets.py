@@ -7,7 +7,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
-from synthetic import FAST, same_tensors
+from synthetic import REPLAY, same_tensors
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from continual_re.agents import (
@@ -36,7 +36,7 @@ TAGS = {
 def make(tiny):
     def make(tasks=3):
         data = synthetic.stream(tasks)
-        return gym.make("ContinualRE-v0", data=data, recipe=FAST, encoder=tiny, reward="paper")
+        return gym.make("ContinualRE-v0", data=data, recipe=REPLAY, encoder=tiny, reward="paper")
 
     return make
 
@@ -82,7 +82,7 @@ def test_every_algorithm_takes_episodes_of_one_step(make, name):
 
 @pytest.mark.parametrize("vectorize", [DummyVecEnv, SubprocVecEnv])
 def test_a_stock_algorithm_runs_on_vectorized_environments(tiny, task_files, tmp_path, vectorize):
-    options = {"data": task_files, "recipe": FAST, "encoder": tiny}
+    options = {"data": task_files, "recipe": REPLAY, "encoder": tiny}
     name = "continual_re.envs:ContinualRE-v0"
     envs = make_vec_env(name, 2, env_kwargs=options, vec_env_cls=vectorize)
     PPO("MlpPolicy", envs, n_steps=2, batch_size=4, device="cpu").learn(4)

@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import torch
-from synthetic import FAST_OPTIONS
+from synthetic import REPLAY_OPTIONS
 
 from continual_re.scripts import cluster
 from continual_re.scripts.cli import main
@@ -81,7 +81,7 @@ def test_a_search_on_ray_survives_a_killed_worker_and_equals_one_on_this_machine
     address, tiny, task_files, tmp_path, monkeypatch
 ):
     def scores(out, *options):
-        command = ["train", "--data", *files, "--encoder", str(encoder), *FAST_OPTIONS]
+        command = ["train", "--data", *files, "--encoder", str(encoder), *REPLAY_OPTIONS]
         command += ["reward=paper", "--n-envs", "2", "--episodes", "6", "--device", "cpu"]
         command += ["--cost-weight", "1"]  # so that rewards tell what each block has become
         assert main([*command, *options, "--out", str(tmp_path / out)]) == 0
@@ -116,7 +116,7 @@ def test_a_search_on_ray_survives_a_killed_worker_and_equals_one_on_this_machine
 def test_a_benchmarks_passes_on_ray_equal_those_on_this_machine(address, tiny, tmp_path):
     def scores(out, *options):
         command = ["benchmark", "continual", "--corpora", "demo", "--runs", "2", "--studies"]
-        command += ["--encoder", tiny, *FAST_OPTIONS, "--out", str(tmp_path / out), *options]
+        command += ["--encoder", tiny, *REPLAY_OPTIONS, "--out", str(tmp_path / out), *options]
         assert main(command) == 0
         found = json.loads((tmp_path / out / "continual.json").read_text())
         return [run["accuracy_matrix"] for run in found["corpora"]["demo"]["passes"]["fixed"]]
@@ -195,7 +195,7 @@ def test_a_head_without_a_gpu_trains_with_workers_on_cuda(tiny, task_files, tmp_
     asked = []
     monkeypatch.setattr(train, "connected", lambda _, device: nullcontext(declared(device, (2, 1))))
     monkeypatch.setattr("continual_re.agents.ray_envs.RayVecEnv", on_a_pretend_worker)
-    command = ["train", "--encoder", tiny, *FAST_OPTIONS, "--episodes", "1", "--device", "cuda"]
+    command = ["train", "--encoder", tiny, *REPLAY_OPTIONS, "--episodes", "1", "--device", "cuda"]
     assert main([*command, "--data", *task_files, "--ray", "auto", "--out", str(tmp_path)]) == 0
     assert asked == [("cuda", 1)]
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from synthetic import FAST_OPTIONS, PAPER_OPTIONS, VERBS, rows, write_rows
+from synthetic import FAST_OPTIONS, PAPER_OPTIONS, REPLAY_OPTIONS, VERBS, rows, write_rows
 
 from continual_re.agents import passes
 from continual_re.envs import Scenario
@@ -25,7 +25,7 @@ SCORES = ("policy", "policies", "episode_rewards", "model_id")
 
 @pytest.fixture
 def command(tiny, task_files, tmp_path):
-    def command(*options, out="run", recipe=FAST_OPTIONS):
+    def command(*options, out="run", recipe=REPLAY_OPTIONS):
         source = ["--data", *task_files, "--encoder", tiny, "--device", "cpu", *recipe]
         return ["train", *source, *options, "--out", str(tmp_path / out)]
 
@@ -131,7 +131,7 @@ def test_a_run_never_replaces_a_model_that_has_since_learned_more(command, tmp_p
 @pytest.fixture(scope="module")
 def finished(tiny, task_files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
-    source = ["--data", *task_files, "--encoder", tiny, "--device", "cpu", *FAST_OPTIONS]
+    source = ["--data", *task_files, "--encoder", tiny, "--device", "cpu", *REPLAY_OPTIONS]
     assert main(["train", *source, "--algo", "a2c", "--episodes", "2", "--out", str(folder)]) == 0
     return folder
 
@@ -321,7 +321,7 @@ def test_a_long_pass_is_estimated_and_resumes_from_its_last_task(
     assert main(command("--algo", "fuse", recipe=PAPER_OPTIONS)) == 130
     assert "Estimate for the whole run" in capsys.readouterr().out
     assert main(command("--algo", "fuse", "--resume", recipe=PAPER_OPTIONS)) == 0
-    assert learned == [1, 2, 3, 3]
+    assert learned == [1, 2, 3, 3, 1, 2, 3]  # the second pass calibrates
     assert scores(results()) == scores(results("unbroken"))
 
 
@@ -341,7 +341,7 @@ def test_a_fault_ends_in_a_short_message_and_the_run_can_be_made_again(
         patch.setattr(os, "fsync", full)
         return True
 
-    recipe = [*FAST_OPTIONS, *["learning_rate=1e30"] * (fault == "NaN")]
+    recipe = [*REPLAY_OPTIONS, *["learning_rate=1e30"] * (fault == "NaN")]
     with monkeypatch.context() as patch:
         patch.setattr(search.Bar, "_on_step", fill_the_disk)
         assert main(command("--episodes", "2", recipe=recipe)) == 1

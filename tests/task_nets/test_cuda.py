@@ -23,9 +23,10 @@ from continual_re.task_nets import (
 from continual_re.task_nets.encoders import pairs
 from continual_re.task_nets.gpus import gpu_faults
 from continual_re.task_nets.network import training
+from continual_re.task_nets.strategies.statistics import tuning
 
 LESS = {"widths": (32, 24, 16), "steps": 3, "subspace": 24, "directions": 4, "exemplars": 2}
-LESS |= {"epochs": 1, "replay_epochs": 1, "tuning_epochs": 1}
+LESS |= {"epochs": 1, "replay_epochs": 1}
 
 
 def shortened(*arguments, **changes):
@@ -34,6 +35,7 @@ def shortened(*arguments, **changes):
 
 
 EVERY = {name: shortened(name) for name in RECIPES}
+EVERY |= {"tuned replay": shortened("search", trainable_layers=1)}
 EVERY |= {"paper, one layer": shortened("paper", trainable_layers=1)}
 EVERY |= {
     name: shortened("search", strategy=name)
@@ -42,7 +44,8 @@ EVERY |= {
 
 
 @pytest.fixture
-def cuda():
+def cuda(monkeypatch):
+    monkeypatch.setattr(tuning, "TUNED_FROM_ROWS", 6)
     with nullcontext() if gpu_faults()[:1] == [""] else pretend_cuda():
         yield
 
@@ -65,7 +68,7 @@ def test_a_model_trained_on_cuda_gives_the_same_answers_on_the_cpu(cuda, tiny, t
     model.learn(rows(VERBS[:3], 12))
     model.save(tmp_path)
     model = RelationExtractor.load(tmp_path)
-    actions = "add,fuse,protect" if "actions" in EVERY[name].settings() else None
+    actions = "add,fuse,protect" if EVERY[name].has_funnel else None
     model.learn(rows(VERBS[3:4], 12) + rows(VERBS[4:5], 3), actions)
     model.forget(VERBS[0])
     assert_same_on_both_devices(model, tmp_path)
