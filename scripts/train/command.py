@@ -125,7 +125,7 @@ def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) ->
     if settings.algo not in FIXED_POLICIES:
         if not env.recipe.has_funnel:
             say(
-                f"The recipe {env.recipe.name} has no funnel, so the agent's actions change nothing."
+                f"The recipe {env.recipe.name} has no funnel, so actions change nothing."
             )
         scenario, rounds = env.scenario, math.ceil(episodes / settings.n_envs)
         # Workers share a CPU's cores, so only GPUs or a cluster save time.
