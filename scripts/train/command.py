@@ -106,8 +106,8 @@ def train(given: Train) -> None:
 
 
 def _stream(settings: Train) -> Stream:
-    reading = reading_options(settings) | {"negative": settings.negative}
-    stream = load_files(settings.data, settings.run, settings.split, **reading)
+    reading, negative = reading_options(settings), settings.negative
+    stream = load_files(settings.data, settings.run, settings.split, negative=negative, **reading)
     show_passed_over(reading["skipped"])
     return stream
 
@@ -124,9 +124,7 @@ def _announce(env: ContinualREEnv, settings: Train, episodes: int, seed: int) ->
     passes = 1 + (scenario.refit and not _is_brief(settings, env))  # the second one calibrates
     if settings.algo not in FIXED_POLICIES:
         if not env.recipe.has_funnel:
-            say(
-                f"The recipe {env.recipe.name} has no funnel, so actions change nothing."
-            )
+            say(f"The recipe {env.recipe.name} has no funnel, so actions change nothing.")
         scenario, rounds = env.scenario, math.ceil(episodes / settings.n_envs)
         # Workers share a CPU's cores, so only GPUs or a cluster save time.
         sharing = 1 if settings.ray or scenario.learner.device.type != "cpu" else settings.n_envs
