@@ -56,8 +56,9 @@ def _faults() -> list[str]:
         count = torch.cuda.device_count()
         try:
             if available:
-                return [_architecture_fault(index) for index in range(count)]
-        except RuntimeError as error:
+                first = _architecture_fault(0)  # once CUDA has started, the count is its own
+                return [first, *map(_architecture_fault, range(1, torch.cuda.device_count()))]
+        except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
             causes = [error]
     cause = str(causes[0]) if causes else "Its driver may be too old for this build."
     cause = re.split(r"\n| \(Triggered internally", cause)[0].removeprefix("CUDA initialization: ")

@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -17,6 +18,8 @@ Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 Precision = Literal["int8", "bfloat16", "float32"]
 PRECISION_VARIABLE = "CONTINUAL_RE_PRECISION"
+# Whether this process has said why it leaves a GPU alone.
+_told = threading.Event()
 
 
 def pick_device(name: str | torch.device = "auto", worker: int = 0) -> torch.device:
@@ -39,17 +42,13 @@ def pick_device(name: str | torch.device = "auto", worker: int = 0) -> torch.dev
     if usable and device.index is None:
         return torch.device("cuda", usable[worker % len(usable)])
     if name == "auto":
-        if faults:
-            _say_once(f"continual-re: using the CPU, because {faults[0]}")
+        if faults and not _told.is_set():
+            _told.set()
+            print(f"continual-re: using the CPU, because {faults[0]}", file=sys.stderr)
         return torch.device("cpu")
     if (index := device.index or 0) < len(faults):
         raise SettingError(f"device is {name!r}, but {faults[index]}")
     raise SettingError(f"device is {name!r}, but PyTorch sees {len(faults)} CUDA devices.")
-
-
-@functools.cache
-def _say_once(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def compute_dtype(device: torch.device) -> torch.dtype:

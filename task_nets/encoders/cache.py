@@ -150,7 +150,7 @@ def _read(path: Path) -> Entry | None:
     try:
         entry = load_file(path)
         intact = entry.pop("checksum").equal(_checksum(entry))
-    except (OSError, KeyError, SafetensorError):
+    except (OSError, KeyError, RuntimeError, SafetensorError):  # torch maps it, if still there
         return None
     with suppress(OSError):  # a read-only cache still serves
         os.utime(path)

@@ -66,8 +66,8 @@ class PairReader:
             return first(finished(parts, parts.new_zeros(len(parts)))) if first else None
 
         def run(batch: list[int]) -> None:
-            for rows, *found in self._parts(table, [groups[i] for i in batch], chosen):
-                features.index_copy_(0, send(rows, self.device), finished(*found).half())
+            for rows, parts, prompted in self._parts(table, [groups[i] for i in batch], chosen):
+                features.index_copy_(0, send(rows, self.device), finished(parts, prompted).half())
 
         side_by_side(run, list(length_batches(texts, self.device)), self.device)
         return features

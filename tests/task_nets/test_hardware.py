@@ -38,7 +38,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: build)
         return started
 
-    hardware._say_once.cache_clear()
+    hardware._told.clear()
     return install
 
 

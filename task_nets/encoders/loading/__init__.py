@@ -9,6 +9,7 @@ from .encoder import Encoder
 from .hub import fetched
 from .pretrained import read_pretrained
 from .shortcut import Shortcut
+from .vocabulary import TooManyPieces
 
 __all__ = ["DEFAULT_ENCODER", "Encoder", "load_encoder", "load_same_encoder"]
 
@@ -26,8 +27,12 @@ def load_same_encoder(identity: dict[str, Any], moved_to: str | Path | None) -> 
     revision = identity["revision"] if name == identity["name"] else None
     # Earlier versions took a tokenizer as it came, and their models keep it so.
     for mends in (True, False):
-        if (encoder := _load(name, revision, mends)).digest == identity["hash"]:
-            return encoder
+        try:
+            if (encoder := _load(name, revision, mends)).digest == identity["hash"]:
+                return encoder
+        except EncoderError as error:
+            if not isinstance(error.__cause__, TooManyPieces):
+                raise
     raise EncoderError(
         f"The encoder {name} is not the one that the model was trained on: its "
         f"weights or its vocabulary differ from what {identity['name']} had then."

@@ -52,7 +52,7 @@ class Shortcut:
 
     def take(self) -> Encoder | None:
         if self.key and (entry := FeatureCache().find(self.key)):
-            with suppress(OSError):  # transformers will say what is wrong
+            with suppress(Exception):  # transformers will say what is wrong
                 return self._encoder(json.loads(entry["notes"].numpy().tobytes()))
         return None
 

@@ -13,6 +13,10 @@ CASED_SHARE = 0.01
 NOT_FAST = "it has no fast tokenizer, which alone tells where each piece lies in a text"
 
 
+class TooManyPieces(OSError):
+    """A vocabulary is larger than its encoder's weights."""
+
+
 def read_vocabulary(name: str, mends: bool, **source: Any) -> Any:
     """One of transformers' fast tokenizers. If it `mends`, it does not assume lower case."""
     from transformers import AutoTokenizer
@@ -66,7 +70,7 @@ def tokenizer_of(vocabulary: Any, words: int, max_tokens: int, mends: bool) -> T
         content["added_tokens"] = [each for each in content["added_tokens"] if each["id"] < words]
         backend = Backend.from_str(json.dumps(content))
         if max(*backend.get_vocab().values(), *special) >= words:
-            raise OSError(
+            raise TooManyPieces(
                 f"its tokenizer has {last + 1} pieces, but its weights have vectors for {words}."
             )
     return Tokenizer(backend, special, words, max_tokens)

@@ -70,9 +70,12 @@ def test_tokens_added_without_vectors_are_not_taken_for_markers(copied):
     assert found == ["ada", "##s", "met", "<", "e", "##5", ">"]
 
 
-def test_a_vocabulary_larger_than_the_weights_is_refused(bare):
+def test_a_vocabulary_larger_than_the_weights_is_refused_except_to_a_saved_model(bare):
+    folder = bare("one", "more")
     with pytest.raises(EncoderError, match=r"has \d+ pieces, but its weights have vectors for"):
-        load_encoder(bare("one", "more"))
+        load_encoder(folder)
+    identity = _load(folder, None, mends=False).identity()
+    assert load_same_encoder(identity, None).digest == identity["hash"]
 
 
 @pytest.mark.parametrize(
