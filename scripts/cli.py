@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -10,6 +11,7 @@ import tyro
 
 from ..corpora import ContinualREError
 from .benchmarks import options as benchmarks
+from .benchmarks.gpu.options import Gpu
 from .benchmarks.speed import options as timings
 from .models import options as models
 from .train.options import Train
@@ -22,6 +24,8 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "learn": (models.Learn, "models.commands:learn"),
     "predict": (models.Predict, "models.commands:predict"),
     "evaluate": (models.Evaluate, "models.commands:evaluate"),
+    "info": (models.Info, "models.info:info"),
+    "rename": (models.Rename, "models.commands:rename"),
     "forget": (models.Forget, "models.commands:forget"),
     "undo": (models.Undo, "models.commands:undo"),
     "cache": (models.Cache, "models.cache_command:cache"),
@@ -33,6 +37,7 @@ BENCHMARKS: dict[str, tuple[type, str]] = {
     "updates": (benchmarks.Updates, "benchmarks.updates:updates"),
     "speed": (timings.Speed, "benchmarks.speed.command:speed"),
     "scale": (timings.Scale, "benchmarks.scale:scale"),
+    "gpu": (Gpu, "benchmarks.gpu.command:gpu"),
 }
 
 
@@ -65,10 +70,14 @@ def _parse(arguments: list[str]) -> Any:
     program, table, more = "continual-re", COMMANDS, {"benchmark": benchmark}
     if arguments[:1] == ["benchmark"]:
         program, table, more, arguments = f"{program} benchmark", BENCHMARKS, {}, arguments[1:]
-    return tyro.extras.subcommand_cli_from_dict(
+    settings = tyro.extras.subcommand_cli_from_dict(
         {name: settings for name, (settings, _) in table.items()} | more,
         prog=program,
         description="Learn new relations between entities, without old data or forgetting.",
         args=arguments,
         config=(tyro.conf.FlagCreatePairsOff,),
     )
+    if isinstance(settings, Train):
+        flags = (each[2:].partition("=")[0] for each in arguments if each.startswith("--"))
+        return replace(settings, typed=tuple(flag.replace("-", "_") for flag in flags))
+    return settings
