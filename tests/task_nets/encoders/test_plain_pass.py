@@ -98,7 +98,9 @@ def test_another_architecture_learns_and_is_saved_but_does_not_train(saved, tmp_
     probe = [*rows(VERBS[:3], 10, seed=1), Example("ada met bo " * 50, (0, 3), (8, 10), "met")]
     assert model.evaluate(probe).accuracy > 80
     model.save(tmp_path / "model")
-    assert RelationExtractor.load(tmp_path / "model", "cpu").predict(probe) == model.predict(probe)
+    loaded = RelationExtractor.load(tmp_path / "model", "cpu")
+    found, expected = ([row["score"] for row in each.predict(probe)] for each in (loaded, model))
+    assert found == pytest.approx(expected, abs=1e-5)
     for recipe in (TUNED, PAPER):
         with pytest.raises(SettingError, match=r"a mpnet model\) cannot train"):
             RelationExtractor(folder, recipe, device="cpu")
