@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...task_nets.models import folder as model_folder
-from ...task_nets.models.model import books_of
+from ...task_nets.models.scores.scoring import Scoring
 from ..terminal import printable, say, show_table
 from .options import Info
 
@@ -37,7 +37,7 @@ def info(settings: Info) -> None:
 
 def _described(folder: Path) -> dict[str, Any]:
     saved = model_folder.read(folder)
-    books, relations = books_of(saved), {}
+    books, relations = Scoring.restored(saved.description, saved.tensors).books, {}
     for name, relation in books.schema.names.items():
         own = relations.setdefault(relation, {"rows": 0, **books.scores.get(relation, {})})
         own["rows"] += books.rows[name]

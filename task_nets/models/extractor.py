@@ -27,7 +27,7 @@ from .dry_run import Proposer, dry_run, joined, scored_by
 from .folder import Version
 from .model import Model
 from .scores import metrics
-from .scores.calibration import Calibration, Scored
+from .scores.calibration import Scored
 from .scores.metrics import Evaluation
 from .scores.scoring import Scoring
 from .serialization import pack, pack_learner, unpack, unpack_learner
@@ -90,7 +90,7 @@ class RelationExtractor(Model):
             EntityTypes().updated(learned),
             {name: rows[name] for name in names},
         ).noting(action="train", rows=len(learned), new=list(names.values()), corrections=0)
-        model.scoring = Scoring(books, Calibration())
+        model.scoring = Scoring(books)
         if held_out and (parts := [rows for rows in held_out[1] if len(rows)]):
             scored = joined([scored_by(held_out[0], rows.inputs) for rows in parts])
             examples = [example for rows in parts for example in rows.examples]

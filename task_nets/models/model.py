@@ -16,10 +16,9 @@ from ..errors import ModelError, SettingError
 from ..hardware import pick_device
 from ..strategies.learner import check_relation_count
 from . import folder as model_folder
-from .books.books import Batch, Books
-from .migrations import migrated_books
+from .books.books import Batch
 from .scores import metrics
-from .scores.calibration import Calibration, Scored
+from .scores.calibration import Scored
 from .scores.metrics import Evaluation
 from .scores.prediction import answer
 from .scores.scoring import Scoring
@@ -39,7 +38,7 @@ class Model(ABC):
     METHOD: ClassVar[str]
 
     def __init__(self) -> None:
-        self.scoring = Scoring(Books(), Calibration())
+        self.scoring = Scoring()
         self._versions: set[str] = set()  # those that it was loaded from or saved as
 
     @property
@@ -96,7 +95,7 @@ class Model(ABC):
         kept = {n: c for n, (c, name) in enumerate(books.schema.names.items()) if name not in names}
         self._keep(list(kept))
         books = books.of(list(kept.values())).noting(action="forget", relations=names)
-        self.scoring = replace(self.scoring, books=books)
+        self.scoring = self.scoring.under(books)
 
     def rename(self, old: str, new: str) -> None:
         """Give a relation another name, or merge it into the relation that has that name."""
@@ -184,9 +183,8 @@ class Model(ABC):
         """
         if not self.relations:
             raise ModelError("The model has learned nothing yet, so there is nothing to save.")
-        (description, tensors), (books, hashes) = self._pack(), self.scoring.books.pack()
-        description = {"method": self.METHOD, **description, "books": books}
-        tensors |= hashes | self.scoring.calibration.saved()
+        (description, tensors), (books, more) = self._pack(), self.scoring.pack()
+        description, tensors = {"method": self.METHOD, **description, **books}, tensors | more
         based_on = None if overwrite else self._versions
         self._versions.add(
             model_folder.write(Path(folder).resolve(), description, tensors, based_on)
@@ -201,7 +199,7 @@ class Model(ABC):
         if (method := saved.description["method"]) != cls.METHOD:
             raise ModelError(f"{folder} holds a {method} model, which {cls.__name__} cannot load.")
         model = cls._unpack(saved, place, encoder)
-        model.scoring = Scoring(books_of(saved), Calibration.restored(saved.tensors))
+        model.scoring = Scoring.restored(saved.description, saved.tensors)
         model._versions.add(saved.id)
         return model
 
@@ -235,7 +233,7 @@ class Model(ABC):
         scored: Scored | None,
     ) -> tuple[Scoring, Update]:
         """The scoring once the batch is learned, and the update with its `held` rows' figures."""
-        scoring = Scoring(batch.books.of(classes), self.scoring.calibration)
+        scoring = self.scoring.under(batch.books.of(classes))
         schema, figures = scoring.books.schema, None
         if scored is not None:
             # Held-out rows must not vouch for their own entity types.
@@ -244,7 +242,7 @@ class Model(ABC):
             shares = unseen.probabilities(held, scored, corrected=False)
             truths = [schema.names[str(example.relation)] for example in held]
             figures = metrics.evaluate(unseen.outcomes(truths, shares), schema.labels().is_negative)
-            scoring = replace(scoring, calibration=unseen.calibration)
+            scoring = replace(unseen, books=scoring.books)
         books = scoring.books.noting(
             figures,
             action="learn",
@@ -263,11 +261,6 @@ class Model(ABC):
             raise ModelError(
                 f"A model predicts once it knows two relations; this one has {len(self.relations)}."
             )
-
-
-def books_of(saved: model_folder.Version) -> Books:
-    description, tensors = saved.description, saved.tensors
-    return Books.restored(description["relations"], migrated_books(description, tensors), tensors)
 
 
 def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:

@@ -88,7 +88,7 @@ class TaskNetwork:
         return in_batches(inputs, lambda batch: [self._scores(batch)], self.device)[0].cpu()
 
     def judged(self, inputs: Any) -> tuple[Tensor, Tensor | None]:
-        """`scores`, and how familiar each row is, (rows,), if the network can tell."""
+        """`scores`, and how familiar each row is to each relation, if the network can tell."""
         return self.scores(inputs), None
 
     def embed(self, inputs: Any) -> Tensor:

@@ -1,7 +1,7 @@
 """The map from a network's logits to probabilities, fitted on held-out rows."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
@@ -21,18 +21,16 @@ PLATT = torch.cartesian_prod(torch.logspace(-4, 2, 37, base=2), torch.linspace(-
 DECAY, DECAY_ROWS = 0.8, 200
 # The pull toward leaving the logits as they are, in log loss.
 PRIOR, PLATT_PRIOR = 10.0, 1.0
+# Against the first, a row counts so many times.
+EVIDENCE = 3.0
 # A few numbers need no more rows than these, and no more of each row's logits.
 MOST_ROWS, MOST_LOGITS = 4000, 12
-# Without a negative class, this share of the right answers is too unfamiliar to score above 0.5.
-DOUBTED_SHARE = 0.06
-# Until it has far more rows than these, that familiarity is taken to be 1.
-FAMILIAR_PRIOR_ROWS, FAMILIAR_ROWS = 30, 1000
-# Above the threshold, the ceiling on scores rises most of the way within this share of it.
-FAMILIAR_MARGIN = 0.06
+# Logits that may be added to a batch's scarce relations, and the pull toward adding none.
+LIFTS, LIFT_PRIOR = torch.linspace(-3, 6, 37), 0.1
 
 
 class Scored(NamedTuple):
-    """Rows' `logits`, (rows, classes), and their `familiarity`, (rows,), if the method has any."""
+    """Rows' `logits`, (rows, classes), and their `familiarity` with each, if it is known."""
 
     logits: Tensor
     familiarity: Tensor | None = None
@@ -43,22 +41,20 @@ class Calibration:
     """`losses` sums, under each of the `CANDIDATES`, the log loss of held-out rows' top scores.
 
     `presence` does so under `PLATT`, for whether a pair has a relation. Without it, the negative
-    class is one like any other. `familiar` is the familiarity of the latest right answers.
+    class is one like any other.
     """
 
     losses: Tensor = field(default_factory=lambda: torch.zeros(len(CANDIDATES)))
     presence: Tensor | None = None
-    familiar: Tensor = field(default_factory=lambda: torch.zeros(0))
 
     @property
     def best(self) -> Tensor:
         """The temperature and the power."""
         return CANDIDATES[(self.losses + PRIOR * CANDIDATES.log().square().sum(dim=1)).argmin()]
 
-    def updated(self, scored: Scored, labels: Tensor, negative: Tensor) -> "Calibration":
+    def updated(self, logits: Tensor, labels: Tensor, negative: Tensor) -> "Calibration":
         """With held-out rows and their `labels`, (rows,). `negative` marks classes, (classes,)."""
-        logits, presence, familiar = scored.logits, self.presence, self.familiar
-        decay = DECAY ** min(1.0, len(labels) / DECAY_ROWS)
+        presence, decay = self.presence, DECAY ** min(1.0, len(labels) / DECAY_ROWS)
         if _beside(negative):
             rows = _spaced(len(labels))
             odds = _lead(logits[rows], negative) * PLATT[:, :1] + PLATT[:, 1:]
@@ -67,22 +63,15 @@ class Calibration:
             presence = losses if presence is None else decay * presence + losses
             related = ~negative[labels]
             logits, labels = logits[related].masked_fill(negative, -math.inf), labels[related]
-        elif scored.familiarity is not None:
-            right = scored.familiarity[logits.argmax(dim=1) == labels]
-            familiar = torch.cat([familiar, right[_spaced(len(right), FAMILIAR_ROWS)]])
         rows = _spaced(len(labels))
         losses = decay * self.losses + _top_losses(logits[rows], labels[rows])
-        return replace(self, losses=losses, presence=presence, familiar=familiar[-FAMILIAR_ROWS:])
+        return Calibration(losses, presence)
 
-    def probabilities(self, scored: Scored, negative: Tensor) -> Tensor:
-        """(rows, classes). What an unfamiliar row lacks to 1 belongs to relations not taught."""
-        logits, temperature, power = scored.logits, *self.best.tolist()
+    def probabilities(self, logits: Tensor, negative: Tensor) -> Tensor:
+        """(rows, classes)."""
+        temperature, power = self.best.tolist()
         if self.presence is None or not _beside(negative):
-            shares = _mapped(logits, temperature, power).softmax(dim=1)
-            if scored.familiarity is None or negative.any():
-                return shares
-            ceiling = self._ceiling(scored.familiarity) / shares.amax(dim=1)
-            return shares * ceiling.clamp(max=1)[:, None]
+            return _mapped(logits, temperature, power).softmax(dim=1)
         prior = PLATT[:, 0].log().square() + PLATT[:, 1].square()
         slope, offset = PLATT[(self.presence + PLATT_PRIOR * prior).argmin()]
         related = (slope * _lead(logits, negative) + offset).sigmoid()[:, None]
@@ -93,22 +82,36 @@ class Calibration:
         return related * relations + (1 - related) * negatives
 
     def saved(self) -> Tensors:
-        own = {"calibration": self.losses, "calibration.familiar": self.familiar}
+        own = {"calibration": self.losses}
         return own | ({} if self.presence is None else {"calibration.presence": self.presence})
 
     @classmethod
     def restored(cls, saved: Tensors) -> "Calibration":
-        familiar = saved.get("calibration.familiar", torch.zeros(0))
-        return cls(saved["calibration"], saved.get("calibration.presence"), familiar)
+        return cls(saved["calibration"], saved.get("calibration.presence"))
 
-    def _ceiling(self, familiarity: Tensor) -> Tensor:
-        threshold, rows = 1.0, len(self.familiar)
-        if rows:
-            seen = float(self.familiar.quantile(DOUBTED_SHARE))
-            threshold += (seen - threshold) * rows / (rows + FAMILIAR_PRIOR_ROWS)
-        ratio = familiarity / max(threshold, 1e-3)
-        above = 1 + ((ratio - 1) / FAMILIAR_MARGIN).tanh()
-        return torch.where(ratio < 1, ratio.clamp(min=1e-2), above) / 2
+
+def scarce_lift(logits: Tensor, labels: Tensor, scarce: Tensor) -> float:
+    """What to add to the `scarce` classes' logits, so that the others do not drown them.
+
+    Only the classes that the held-out rows are of take part, each with an equal say.
+    """
+    present = labels.bincount(minlength=len(scarce)) > 0
+    if scarce[present].all() or not scarce[present].any():
+        return 0.0
+    rows = _spaced(len(labels), MOST_ROWS // 4)
+    logits, labels = logits[rows][:, present], (present.cumsum(dim=0) - 1)[labels[rows]]
+    weights, losses = _balanced(labels), []
+    for lift in LIFTS:
+        tried = (logits + lift * scarce[present]) / torch.tensor([1.0, 1.5, 2.5])[:, None, None]
+        own = tried.log_softmax(dim=2)[:, torch.arange(len(labels)), labels]
+        losses.append((-own @ weights).min() + LIFT_PRIOR * lift**2)
+    return float(LIFTS[torch.stack(losses).argmin()])
+
+
+def _balanced(labels: Tensor) -> Tensor:
+    """Weights that give each class an equal say. They sum to the number of rows they are worth."""
+    weights = 1 / labels.bincount()[labels]
+    return weights * weights.sum() / weights.square().sum().clamp(min=1e-9)
 
 
 def _beside(negative: Tensor) -> bool:
@@ -128,13 +131,11 @@ def _top_losses(logits: Tensor, labels: Tensor) -> Tensor:
     should hold for its answers too.
     """
     top, chosen = logits.topk(min(MOST_LOGITS, logits.shape[1]))
-    weights = labels.bincount()[labels].float().pow(-0.75)
-    weights *= weights.sum() / weights.square().sum().clamp(min=1e-9)
     powers = CANDIDATES[:, 1].unique()
     gaps = (top[:, :1] - top).pow(powers[:, None, None])
     scores = torch.cat([(gaps / -each).exp().sum(dim=2) for each in CANDIDATES[:, 0].unique()])
     scores, right = scores.reciprocal().clamp(max=1 - 1e-6), chosen[:, 0] == labels
-    return -torch.where(right, scores, 1 - scores).log() @ weights
+    return -torch.where(right, scores, 1 - scores).log() @ (EVIDENCE * _balanced(labels))
 
 
 def _mapped(logits: Tensor, temperature: float, power: float) -> Tensor:

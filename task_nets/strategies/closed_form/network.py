@@ -40,9 +40,8 @@ class ClosedFormNetwork(TaskNetwork):
         memory, features = self.memory, self.backbone.features(batch)
         with torch.autocast(self.device.type, enabled=False):
             scores, votes = self._full_scores(features)
-            labels = scores.argmax(dim=1)
-            own = votes.gather(1, labels[:, None])[:, 0], memory.statistics.rows.to(votes)[labels]
-            return scores, memory.novelty.familiarity(features, labels, *own)
+            rows = memory.statistics.rows.to(votes)
+            return scores, memory.novelty.familiarity(features, votes, rows)
 
     def _scores(self, batch: Inputs) -> Tensor:
         memory, features = self.memory, self.backbone.features(batch)

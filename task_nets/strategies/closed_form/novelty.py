@@ -41,16 +41,15 @@ class Novelty:
         both = both.half().to(device)
         return cls(centre.to(device), both[:, : len(means)].T.contiguous(), both[:, len(means) :])
 
-    def familiarity(self, features: Tensor, labels: Tensor, votes: Tensor, rows: Tensor) -> Tensor:
-        """Of each row with the relation in `labels`, whose `votes` and `rows` are (rows,) too.
+    def familiarity(self, features: Tensor, votes: Tensor, rows: Tensor) -> Tensor:
+        """Of each row with each relation, in the shape of the `votes`. `rows` are the relations'.
 
-        Rows of relations that were never taught mostly stay below 1.
+        It is about 1.6 for a relation's own rows, and mostly below 1 for untaught relations'.
         """
         seen = features - self.centre
-        lengths = (seen @ self.sketch.float()).norm(dim=1).clamp(min=1e-6)
-        cosines = (seen * self.means[labels]).sum(dim=1) / lengths
+        lengths = (seen @ self.sketch.float()).norm(dim=1, keepdim=True).clamp(min=1e-6)
         low_votes = LOW_VOTE * rows.clamp(max=VOTE_ROWS) ** VOTE_POWER
-        return (cosines / LOW_COSINE + votes / low_votes) / 2
+        return (seen @ self.means.T.float() / lengths / LOW_COSINE + votes / low_votes) / 2
 
     def saved(self) -> Tensors:
         return {"centre": self.centre, "means": self.means, "sketch": self.sketch}
