@@ -161,7 +161,8 @@ def _changed(settings: Forget | Rename) -> Iterator[RelationExtractor | IncrePro
 def _show_evaluation(result: Evaluation) -> None:
     show_table(
         f"{result.rows} rows: accuracy {result.accuracy:.1f}, precision {result.precision:.1f}, "
-        f"recall {result.recall:.1f}, micro-F1 {result.micro_f1:.1f}, macro-F1 {result.macro_f1:.1f}",
+        f"recall {result.recall:.1f}, micro-F1 {result.micro_f1:.1f}, "
+        f"macro-F1 {result.macro_f1:.1f}",
         ("relation", "rows", "precision", "recall", "F1"),
         [(name, s.rows, s.precision, s.recall, s.f1) for name, s in result.relations.items()],
     )

@@ -29,7 +29,7 @@ def show_update(update: Update, known: int) -> None:
         say(f"The negative class is {printable(update.negative_class)}.")
     else:
         say(
-            "There is no negative class. Unless you set a minimum score, every pair gets a relation."
+            "There is no negative class, so without a minimum score every pair gets a relation."
         )
     if update.skipped:
         say(f"Skipped {update.skipped} rows that were duplicates or already learned.")

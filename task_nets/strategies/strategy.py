@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
+from inspect import isabstract
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -140,7 +141,8 @@ def find_strategy(given: Any) -> Strategy:
         except (ImportError, AttributeError, ValueError) as error:
             raise SettingError(f"Cannot import the strategy {given}: {error}") from error
     found = STRATEGIES.get(given, given) if isinstance(given, str) else given
-    found = found() if isinstance(found, type) and issubclass(found, Strategy) else found
+    if isinstance(found, type) and issubclass(found, Strategy) and not isabstract(found):
+        found = found()
     if not isinstance(found, Strategy):
         names = ", ".join(name for name in STRATEGIES if ":" not in name)
         raise SettingError(f"strategy must be one of {names}, or module:Class, not {given!r}.")

@@ -23,7 +23,6 @@ class PaperPeer(nn.Module):
     def __init__(self, encoder: Encoder, device: torch.device, relations: int) -> None:
         super().__init__()
         self.bert, self.device = pretrained(encoder, device), device
-        self.bert.use_kernels = False  # or train() would fetch code from the hub
         self.bert.resize_token_embeddings(len(encoder.embeddings.words) + 4, mean_resizing=False)
         widths = [3 * encoder.width, *RECIPES["paper"].widths]
         layers = [nn.Sequential(nn.Linear(*pair), nn.GELU()) for pair in pairwise(widths)]

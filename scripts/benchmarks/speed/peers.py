@@ -26,6 +26,7 @@ def pretrained(encoder: Encoder, device: torch.device) -> Any:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     model = AutoModel.from_pretrained(encoder.name, revision=encoder.revision, dtype=torch.float32)
+    model.use_kernels = False  # or on a GPU, train() and eval() would fetch code from the hub
     return model.to(device)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import torch
 from torch import Tensor
@@ -13,7 +14,8 @@ DOUBTED_SHARE = 0.05
 USUAL, HALF_AT_ROWS, USUAL_THRESHOLD = 1.6, 1.2, 0.6
 # Those guesses count as so many rows.
 USUAL_ROWS, THRESHOLD_ROWS = 2, 30
-KEPT_RATIOS = 1000
+# So many ratios are kept, and so many from one class at a time, lest a large class speak for all.
+KEPT_RATIOS, CLASS_RATIOS = 1000, 30
 # Above the threshold, the ceiling on scores rises most of the way within this share of it.
 MARGIN = 0.06
 
@@ -34,7 +36,8 @@ class Familiarity:
         counts = labels.bincount(minlength=size) + USUAL_ROWS
         # An answer must not vouch for itself.
         ratios = values / ((sums[labels] - values) / (counts[labels] - 1)).clamp(min=1e-2)
-        ratios = ratios[:: 1 + len(ratios) // KEPT_RATIOS].tolist()
+        own = [ratios[labels == label][:CLASS_RATIOS].tolist() for label in labels.unique()]
+        ratios = [each for turn in zip_longest(*own) for each in turn if each is not None][::-1]
         means = zip(rows, (sums / counts).tolist(), counts > USUAL_ROWS, strict=True)
         usual = {name: mean for name, mean, seen in means if seen or name in self.usual}
         return Familiarity(usual, [*self.ratios, *(round(r, 3) for r in ratios)][-KEPT_RATIOS:])

@@ -63,7 +63,7 @@ class Points:
         gram = _kernel(self.points, self.points)
         gram.diagonal().add_(RIDGE / self.sizes.sqrt() + doubt)
         targets = functional.one_hot(self.labels, len(negative)) * ~negative.to(gram.device)
-        return torch.cholesky_solve(targets.float(), torch.linalg.cholesky(gram))
+        return torch.cholesky_solve(targets.float(), torch.linalg.cholesky(gram)).contiguous()
 
     def votes(self, features: Tensor, weights: Tensor, centred: bool = False) -> Tensor:
         """(rows, width) -> (rows, relations): about 1 for a row's relation, and 0 for others."""

@@ -39,7 +39,8 @@ class Novelty:
         noise = torch.randn(SKETCH, len(centre), generator=torch.Generator().manual_seed(0))
         both = solve_triangular(factor.T, torch.cat([whitened, noise / SKETCH**0.5]).T, upper=True)
         both = both.half().to(device)
-        return cls(centre.to(device), both[:, : len(means)].T.contiguous(), both[:, len(means) :])
+        along, sketch = both[:, : len(means)].T, both[:, len(means) :]
+        return cls(centre.to(device), along.contiguous(), sketch.contiguous())
 
     def familiarity(self, features: Tensor, votes: Tensor, rows: Tensor) -> Tensor:
         """Of each row with each relation, in the shape of the `votes`. `rows` are the relations'.

@@ -84,6 +84,7 @@ class ClosedForm(KeepsStatistics, name="closed-form"):
         if large and (in_full or not subspace.size):
             factor = statistics.factor(subspaces.SHRINKAGE)
             subspace = subspaces.fit_subspace(statistics, self.subspace, device, factor=factor)
+            subspace = replace(subspace, basis=subspace.basis.contiguous())  # as once it is loaded
         elif small.any():
             factor, _ = statistics.whitening(few_shot.SHRINKAGE)
         if large:

@@ -22,7 +22,7 @@ from .drift import Drift, stride
 from .memory import FeatureMemory
 
 # The layers are tuned to tell apart the relations that bring this many rows, if two or more do.
-TUNED_FROM_ROWS = 20
+TUNED_FROM_ROWS = 16
 # Up to so many rows of a relation show where it lies before tuning, and how tuning moves it.
 SAMPLE_ROWS = 48
 MAX_EPOCHS = 2
