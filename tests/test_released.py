@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import pytest
-from synthetic import FAST, VERBS, rows, stream
+from synthetic import REPLAY, VERBS, rows, stream
 
 from continual_re.agents import episodes_of, greedy_actions, learn_episodes, load_agent
 from continual_re.task_nets import IncreProtoNet, RelationExtractor
@@ -35,7 +35,9 @@ def test_a_released_model_answers_as_it_did_and_goes_on_learning(folder, tmp_pat
 def test_a_released_agent_acts_as_it_did_and_goes_on_learning(tiny):
     folder = RELEASED / "agent-0.3.0"
     expected = json.loads((folder / "answers.json").read_text())
-    agent = load_agent(folder, gym.make("ContinualRE-v0", data=stream(), recipe=FAST, encoder=tiny))
+    agent = load_agent(
+        folder, gym.make("ContinualRE-v0", data=stream(), recipe=REPLAY, encoder=tiny)
+    )
     for step, actions in enumerate(expected["actions"], start=1):
         chosen = greedy_actions(agent, expected["observations"][:step], [[True] * 6] * 3)
         assert [action.label for action in chosen] == actions
@@ -46,7 +48,7 @@ def test_a_released_agent_acts_as_it_did_and_goes_on_learning(tiny):
 @pytest.mark.parametrize(
     "name, sentences", [("fast", 0), ("tuned", 3), ("paper", 3), ("fast-with-sentences", 3)]
 )
-def test_a_released_model_keeps_its_settings_under_a_true_name(name, sentences):
+def test_a_released_model_keeps_its_settings_and_its_funnel(name, sentences):
     folder = RELEASED / "format-3" / name
     saved = json.loads((folder / "model.json").read_text())["current"]["description"]["recipe"]
     recipe = RelationExtractor.load(folder, "cpu", RELEASED / "encoder").learner.recipe
@@ -55,4 +57,4 @@ def test_a_released_model_keeps_its_settings_under_a_true_name(name, sentences):
         key: saved.get(key) for key in settings if key not in ("strategy", "replay_rows", "mixing")
     }.items() <= settings.items()
     assert recipe.sentences_kept == sentences
-    assert recipe.name.startswith("fast") == (not sentences)
+    assert (recipe.has_funnel, recipe.input != "shared") == (True, True)

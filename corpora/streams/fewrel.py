@@ -6,8 +6,8 @@ from pathlib import Path
 from ..errors import DataError
 from ..example import Example
 from ..folders import cache_folder, data_folder
-from ..readers.corpus_files import read_corpus_file
 from ..readers.layouts import locate_fewrel
+from .corpus_files import read_corpus_file
 from .stream import Splits, Stream, by_relation, deal_tasks, shuffled
 
 URL = (

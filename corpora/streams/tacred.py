@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from ..errors import DataError
 from ..example import Example
 from ..folders import data_folder
-from ..readers.corpus_files import read_corpus_file
 from ..readers.layouts import locate_markers, locate_tacred
+from .corpus_files import read_corpus_file
 from .stream import Splits, Stream, by_relation, deal_tasks, shuffled
 
 _LDC_FILES = ("train.json", "dev.json", "test.json")

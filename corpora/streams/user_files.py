@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import DataError
-from ..example import Example
+from ..example import Example, Span
 from ..holdout import hold_out
-from ..labels import Labels
+from ..labels import NEGATIVE, Labels
 from ..readers.files import FilePath
 from ..sources import read_examples
 from .stream import Splits, Stream, Task, by_relation, deal_tasks, task_of
@@ -53,6 +53,8 @@ def load_files(
                 f"no row has the negative class {negative!r}; "
                 f"the labels are {', '.join(map(repr, names)):.200}"
             )
+        # Strategies know the negative class by a usual name. The model gets this one back.
+        batches = [Labels([NEGATIVE], negative).unified(batch) for batch in batches]
     sides = _sentence_sides(batches, split)
     splits = [_splits(batch, sides) for batch in batches]
     for file, relations in zip(files, splits, strict=True):
@@ -67,12 +69,27 @@ def load_files(
 
 
 def _distinct_rows(files: Iterable[list[Example]]) -> list[list[Example]]:
-    seen: set[Example] = set()
+    """Each row in the first file that has it. A pair's labels replace those of earlier files."""
+    labels: dict[tuple[str, Span, Span], set[str | None]] = {}
     batches = []
     for rows in files:
-        batches.append([row for row in dict.fromkeys(rows) if row not in seen])
-        seen.update(batches[-1])
-    return batches
+        given: dict[tuple[str, Span, Span], set[str | None]] = {}
+        used = {row.relation for row in rows}
+        for row in rows:
+            pair = row.text, row.head, row.tail
+            # A file that never uses a relation was not annotated for it.
+            if not row.implied or used >= labels.get(pair, set()):
+                given.setdefault(pair, set()).add(row.relation)
+        labels |= given
+        batches.append(rows)
+    distinct = []
+    for rows in batches:
+        distinct.append([])
+        for row in rows:
+            if row.relation in (left := labels[row.text, row.head, row.tail]):
+                left.remove(row.relation)
+                distinct[-1].append(row)
+    return distinct
 
 
 def _sentence_sides(batches: Iterable[Sequence[Example]], split: int) -> dict[str, int]:

@@ -19,8 +19,8 @@ class Continual:
     """The controls run on the first, and its agent is tried on the others."""
     runs: int = 5
     """Task orders, from run 0."""
-    studies: tuple[Study, ...] = get_args(Study)
-    """What to run beside the recipe's fixed actions. Give none for those alone."""
+    studies: tuple[Study, ...] | None = None
+    """What to run beside the recipe itself (default: all that suit it). Give none for it alone."""
     strategies: tuple[str, ...] = ()
     """More rows for the accuracy table: strategies by name, or your own as module:Class."""
     episodes: int = 100
@@ -32,7 +32,7 @@ class Continual:
     cost_weight: float = 0.05
     """The reward for saved multiply-adds, in the controls that have it."""
     recipe: RecipeName = "fast"
-    """fast freezes BERT, tuned trains its top layers, and paper all of it."""
+    """The studies of the agent need one with a funnel: search, budget or paper."""
     encoder: str | None = None
     """A hub name or a folder (default: google-bert/bert-base-uncased)."""
     set: tuple[str, ...] = ()

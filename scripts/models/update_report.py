@@ -28,9 +28,7 @@ def show_update(update: Update, known: int) -> None:
     if update.negative_class:
         say(f"The negative class is {printable(update.negative_class)}.")
     else:
-        say(
-            "There is no negative class, so without a minimum score every pair gets a relation."
-        )
+        say("There is no negative class, so without a minimum score every pair gets a relation.")
     if update.skipped:
         say(f"Skipped {update.skipped} rows that were duplicates or already learned.")
     show_passed_over(update.passed_over)

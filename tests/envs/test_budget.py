@@ -7,7 +7,7 @@ import synthetic
 from gymnasium.utils.env_checker import check_env
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from synthetic import FAST, PAPER, same_tensors
+from synthetic import PAPER, REPLAY, same_tensors
 
 from continual_re import RelationExtractor
 from continual_re.corpora import DataError, load_demo
@@ -16,7 +16,7 @@ from continual_re.envs import CONTEXT, Action, KeepContext, Playthrough, RepeatS
 from continual_re.task_nets import Learner, SettingError, get_recipe
 
 RELOAD, PROTECT = [Action.RELOAD] * 3, [Action.PROTECT] * 3
-# The matrices of FAST's blocks.
+# The matrices of REPLAY's blocks.
 WEIGHTS = np.array([24 * 32, 32 * 24, 24 * 16])
 
 
@@ -124,7 +124,7 @@ def test_the_margin_is_over_the_nearest_class_mean(make, encoder):
     env.reset(seed=0)
     _, reward, *_, info = env.step(RELOAD)
     learner = Learner.of(
-        encoder, get_recipe(FAST, strategy="nearest-mean"), env.unwrapped.scenario.learner.device
+        encoder, get_recipe(REPLAY, strategy="nearest-mean"), env.unwrapped.scenario.learner.device
     )
     nearest = Playthrough(Scenario(synthetic.stream(), learner), 0).always(Action.RELOAD).record
     assert reward == pytest.approx(

@@ -8,7 +8,7 @@ import synthetic
 import torch
 from gymnasium.utils.env_checker import check_env
 from stable_baselines3.common.env_checker import check_env as check_env_for_sb3
-from synthetic import BRIEF, FAST, PAPER, TUNED, rows, same_tensors
+from synthetic import BRIEF, PAPER, REPLAY, TUNED, rows, same_tensors
 
 from continual_re.corpora import DataError, load_demo
 from continual_re.envs import Action, FlattenActions, Playthrough, Scenario
@@ -61,7 +61,7 @@ def reworded(example):
     return replace(example, text=f"{example.text} and then york sued yorkshire")
 
 
-@pytest.mark.parametrize("recipe", [FAST, PAPER], ids=["fast", "paper"])
+@pytest.mark.parametrize("recipe", [REPLAY, PAPER], ids=["fast", "paper"])
 def test_it_passes_both_checkers(make, recipe):
     env = make(recipe=recipe, render_mode="ansi", seed_pool=1)
     check_env(env.unwrapped)
@@ -75,12 +75,12 @@ def test_each_corpus_has_an_environment(tiny, name):
 
     if name != "Demo" and "CONTINUAL_RE_DATA" not in os.environ:
         pytest.skip("CONTINUAL_RE_DATA is not set")
-    env = gym.make(f"continual_re.envs:ContinualRE-{name}-v0", recipe=FAST, encoder=tiny)
+    env = gym.make(f"continual_re.envs:ContinualRE-{name}-v0", recipe=REPLAY, encoder=tiny)
     assert env.unwrapped.episode_length == (3 if name == "Demo" else 9)
     assert len(env.reset(seed=0)[1]["similarities"]) == (8 if name == "FewRel" else 4)
 
 
-@pytest.mark.parametrize("recipe", [FAST, PAPER], ids=["fast", "paper"])
+@pytest.mark.parametrize("recipe", [REPLAY, PAPER], ids=["fast", "paper"])
 def test_test_rows_change_no_observation_reward_or_weight(make, recipe):
     changed = stream = synthetic.stream()
     for task in range(3):
@@ -88,7 +88,7 @@ def test_test_rows_change_no_observation_reward_or_weight(make, recipe):
     assert same(play(make(stream, recipe)), play(make(changed, recipe))) == [True] * 3
 
 
-@pytest.mark.parametrize("recipe", [FAST, PAPER], ids=["fast", "paper"])
+@pytest.mark.parametrize("recipe", [REPLAY, PAPER], ids=["fast", "paper"])
 def test_a_later_tasks_rows_change_nothing_before_it(make, recipe):
     stream = synthetic.stream(tasks=4)
     changed = with_rows(with_rows(stream, 3, "train", reworded), 3, "validation", reworded)
@@ -120,7 +120,9 @@ def test_a_run_option_changes_the_order_for_one_episode(tiny):
         env.reset(seed=0, options=options)
         return env.unwrapped._current.state.relations
 
-    env, other = (gym.make("ContinualRE-Demo-v0", recipe=FAST, encoder=tiny, run=r) for r in (0, 3))
+    env, other = (
+        gym.make("ContinualRE-Demo-v0", recipe=REPLAY, encoder=tiny, run=r) for r in (0, 3)
+    )
     assert relations(env) != relations(env, run=3) == relations(other)
     assert relations(env) == load_demo().tasks[0].relations
     with pytest.raises(SettingError, match=r"no option 'order'\. It has run"):
@@ -157,7 +159,7 @@ def test_work_prepared_from_one_memory_is_never_served_to_another(make):
             learned = self._fitted(task, rows)
             return learned._replace(memory={"weight": learned.network.classifier.weight.detach()})
 
-    env = make(recipe=get_recipe(FAST, strategy=Remembering), seed_pool=1)
+    env = make(recipe=get_recipe(REPLAY, strategy=Remembering), seed_pool=1)
     assert not any(same(play(env), play(env, RELOAD, seed=1)))
 
 
@@ -209,7 +211,7 @@ def test_the_finished_model_outlives_reset_and_equals_learning_task_by_task(make
     with pytest.raises(gym.error.ResetNeeded):
         env.step(RELOAD)
     env.reset()
-    model = RelationExtractor(tiny, FAST)
+    model = RelationExtractor(tiny, REPLAY)
     for task in synthetic.stream().tasks:
         model.learn(task.train, BUSY)
     probe = rows(synthetic.VERBS[:6], 20, seed=1)

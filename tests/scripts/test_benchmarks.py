@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import synthetic
 import torch
-from synthetic import FAST, FAST_OPTIONS, VERBS, rows, write_rows
+from synthetic import FAST, REPLAY_OPTIONS, VERBS, rows, write_rows
 
 from continual_re.agents import ALGORITHMS
 from continual_re.corpora import CORPORA, by_relation
@@ -94,7 +94,7 @@ def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(
     tiny, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(agents_command, "CONSTANTS", ["reset,reset,reset", "fuse,add,protect"])
-    command = ["benchmark", "agents", "--encoder", tiny, *FAST_OPTIONS, "steps=1", "--seeds", "1"]
+    command = ["benchmark", "agents", "--encoder", tiny, *REPLAY_OPTIONS, "steps=1", "--seeds", "1"]
     command += ["--budget", "0.5", "--runs", "2", "--episodes", "3", "--out", str(tmp_path)]
     assert main(command) == 0
     found = json.loads((tmp_path / "agents.json").read_text())
@@ -116,7 +116,7 @@ def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(
 
 def test_the_agents_benchmarks_workers_play_as_one_process_does(tiny, tmp_path):
     def rewards(workers):
-        command = ["benchmark", "agents", "--encoder", tiny, *FAST_OPTIONS, "--algorithms", "a3c"]
+        command = ["benchmark", "agents", "--encoder", tiny, *REPLAY_OPTIONS, "--algorithms", "a3c"]
         command += ["--cut", "2", "12", "--runs", "0", "--episodes", "3", "--seeds", "2"]
         assert main([*command, "--workers", workers, "--out", str(tmp_path / workers)]) == 0
         return json.loads((tmp_path / workers / "agents.json").read_text())["rewards"]

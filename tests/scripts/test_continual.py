@@ -7,7 +7,7 @@ import time
 
 import pytest
 import synthetic
-from synthetic import FAST_OPTIONS
+from synthetic import REPLAY_OPTIONS
 
 from continual_re.corpora import CORPORA
 from continual_re.scripts.benchmarks import parts
@@ -27,7 +27,7 @@ def benchmark(tiny, tmp_path, monkeypatch):
     monkeypatch.setattr("continual_re.scripts.benchmarks.continual.report.TABLE_2", {})
 
     def run(*options, out="out"):
-        command = ["benchmark", "continual", "--encoder", tiny, *FAST_OPTIONS, "steps=3"]
+        command = ["benchmark", "continual", "--encoder", tiny, *REPLAY_OPTIONS, "steps=3"]
         command += ["--episodes", "3", "--runs", "2", "--out", str(tmp_path / out), *options]
         if status := main(command):
             return status
@@ -103,7 +103,7 @@ def test_a_killed_benchmark_goes_on_to_the_same_result(tiny, tmp_path):
         return (tmp_path / out / "demo-policies.csv").read_text()
 
     command = ["benchmark", "continual", "--corpora", "demo", "--studies", "agent", "--runs", "1"]
-    command += ["--encoder", tiny, *FAST_OPTIONS, "steps=3", "--episodes", "10", "--out"]
+    command += ["--encoder", tiny, *REPLAY_OPTIONS, "steps=3", "--episodes", "10", "--out"]
     program = [sys.executable, "-m", "continual_re.scripts", *command, tmp_path / "killed"]
     with subprocess.Popen(program, env=os.environ | {"OMP_NUM_THREADS": "1"}) as process:
         while not (tmp_path / "killed/demo-run-100/agent.zip").exists():

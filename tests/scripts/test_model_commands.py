@@ -11,6 +11,7 @@ from synthetic import VERBS, rows, write_rows
 from continual_re.corpora import Example
 from continual_re.scripts.cli import main
 from continual_re.task_nets import RelationExtractor
+from continual_re.task_nets.models import serialization
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def test_predict_answers_the_readable_rows_and_reports_the_rest(folder, tmp_path
     assert main(["predict", folder, write_rows(tmp_path / "f", examples)]) == 1
     output = capsys.readouterr()
     assert [json.loads(line)["relation"] for line in output.out.splitlines()] == [None, "met"]
-    assert "1 of 2 rows have no answer" in output.err
+    assert "1 of 2 rows have an error" in output.err
 
 
 def test_evaluate_gives_percentages_and_names_unknown_relations(folder, tmp_path, capsys):
@@ -79,6 +80,56 @@ def test_max_drop_prints_the_figures_and_leaves_the_model(folder, tmp_path, caps
     assert main([*learn, "--max-drop", "1"]) == 1
     assert "Relations known before" in capsys.readouterr().out
     assert relations(folder) == tuple(VERBS[:3])
+
+
+def test_a_bad_row_does_not_stop_predict(folder, tmp_path, capsys):
+    file = tmp_path / "rows.csv"
+    file.write_text("text,head,tail\nada met bo,ada,bo\nada met bo,ada,cy\nbo sued cy,bo,cy\n")
+    assert main(["predict", folder, str(file)]) == 1
+    output = capsys.readouterr()
+    answers = [json.loads(line) for line in output.out.splitlines()]
+    assert [answer["relation"] for answer in answers] == ["met", None, "sued"]
+    assert "line 3" in answers[1]["error"] and "line 3" in output.err
+
+
+def test_the_report_names_new_relations_corrections_and_the_negative_class(
+    folder, tmp_path, capsys
+):
+    file, [row] = tmp_path / "rows.csv", rows(["met"], 40)[:1]
+    lines = [f"{row.text};{row.head_text};{row.tail_text};Sued", "bo saw cy;bo;cy;né"]
+    lines += ["di led ed;di;ed;led", "di led ed;di;ed;hired"]
+    file.write_text("\n".join(["Satz;head;tail;relation", *lines]), encoding="cp1252")
+    options = ["--encoding", "cp1252", "--negative", "né", "--columns", "text=Satz"]
+    assert main(["learn", folder, str(file), *options]) == 0
+    report = " ".join(capsys.readouterr().out.split())
+    for words in ("led new 1", "negative class is né", "met sued 1", "di ed led, hired"):
+        assert words in report
+
+
+def test_info_needs_no_encoder_and_a_merge_can_be_undone(folder, capsys, monkeypatch):
+    assert main(["rename", folder, "hired", "met"]) == 0
+    assert "Merged hired into met" in capsys.readouterr().out
+    with monkeypatch.context() as patch:
+        patch.delattr(serialization, "load_same_encoder")
+        assert main(["info", folder, "--json"]) == 0
+        found = json.loads(capsys.readouterr().out)
+        assert main(["info", folder]) == 0
+    assert "merged hired into met" in capsys.readouterr().out
+    assert found["relations"]["met"] == {"rows": 80}
+    assert found["relations"]["sued"]["held_out"] == 8
+    assert main(["undo", folder]) == 0
+    assert relations(folder) == tuple(VERBS[:3])
+
+
+def test_evaluate_draws_its_curve_and_confusions_with_names_as_text(folder, tmp_path, capsys):
+    odd = [replace(example, relation="$\\frac$ 兄") for example in rows(["saw"], 2)]
+    evaluate = ["evaluate", folder, write_rows(tmp_path / "f", rows(VERBS[:3], 5) + odd)]
+    pictures = [tmp_path / "curve.png", tmp_path / "matrix.svg"]
+    assert main([*evaluate, "--curve", str(pictures[0]), "--confusions", str(pictures[1])]) == 0
+    assert "minimum score keeps" in capsys.readouterr().out
+    assert pictures[0].read_bytes().startswith(b"\x89PNG")
+    assert "$\\frac$" in pictures[1].read_text()
+    assert main([*evaluate, "--curve", str(tmp_path / "f")]) == 1
 
 
 def test_forget_can_be_undone(folder):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from rich.progress import Progress
 
@@ -15,11 +15,11 @@ from ....envs.environment import training_seeds
 from ....envs.rewards import Reward
 from ....task_nets import DEFAULT_ENCODER, FeatureCache, SettingError, get_recipe, load_encoder
 from ....task_nets.strategies.strategy import find_strategy
-from ...cluster import Cluster, connected
+from ...cluster import Cluster, connected, own_device
 from ...environments import SEARCH_RUN, allow_local_import, encode, recipe_option, vectorized
 from ...terminal import progress_bars
 from ...train.search import search, tensorboard
-from ..options import Continual
+from ..options import Continual, Study
 from ..parts import Parts, parts_in
 from .findings import FIXED, JOINT, RELOAD, Findings, Kind, Row
 from .jobs import Job, Player, Result, memory_setting
@@ -38,17 +38,28 @@ def continual(settings: Continual) -> None:
         raise SettingError(f"--episodes, --n-envs and --runs (up to {SEARCH_RUN}) start at 1.")
     if not settings.corpora or not settings.cost_weight > 0:
         raise SettingError("Name at least one of --corpora, and a --cost-weight above 0.")
-    if settings.last_only and "ablations" in settings.studies:
-        raise SettingError("The ablations need every task's score. Change --studies.")
     recipe = get_recipe(recipe_option(settings.recipe, settings.set))
+    suited = tuple(
+        each for each in get_args(Study) if recipe.has_funnel or each not in NEED_AN_AGENT
+    )
+    studies = suited if settings.studies is None else settings.studies
+    if unsuited := set(studies) - set(suited):
+        raise SettingError(
+            f"The study {min(unsuited)} needs a funnel for the agent to build, and {recipe.name} "
+            "has none. Add --recipe search."
+        )
+    if settings.last_only and "ablations" in studies:
+        raise SettingError("The ablations need every task's score. Change --studies.")
+    settings = replace(settings, studies=studies)
     for strategy in settings.strategies:
         allow_local_import(strategy)
         find_strategy(strategy)
-    searches = bool(NEED_AN_AGENT & set(settings.studies))
+    searches = bool(NEED_AN_AGENT & set(studies))
     runs = [*range(settings.runs), *[SEARCH_RUN] * searches]
     streams = {(name, run): CORPORA[name].load(run, 0) for name in settings.corpora for run in runs}
     encoder = load_encoder(settings.encoder or DEFAULT_ENCODER)
-    player = Player(streams, encoder, recipe, settings.device, FeatureCache())
+    device = settings.device if settings.ray is None else own_device(settings.device)
+    player = Player(streams, encoder, recipe, device, FeatureCache())
     fixed = {name: value for name, value in asdict(settings).items() if name not in FREE}
     fixed |= {"recipe": recipe.settings(), "encoder": encoder.digest}
 
@@ -73,7 +84,7 @@ class Experiments:
     bars: Progress
 
     def findings(self, corpus: str) -> Findings:
-        settings, studies, found = self.settings, self.settings.studies, Findings()
+        settings, studies, found = self.settings, self.settings.studies or (), Findings()
         first = corpus == settings.corpora[0]
         fixed = Job(corpus, 0, 0, self.player.recipe.actions, last_only=settings.last_only)
         rows, searched = {FIXED: fixed}, Row(Kind.AGENT)
@@ -160,7 +171,7 @@ class Experiments:
         options: dict[str, Any] = {"run": run, "recipe": player.recipe, "device": settings.device}
         options |= {"cost_weight": cost_weight, "encoder": player.encoder.name}
         loaded = {"data": player.streams[corpus, run], "encoder": player.encoder}
-        env = ContinualREEnv(**options | loaded)
+        env = ContinualREEnv(**options | loaded | {"device": player.device})
         env.scenarios.source = player.scenario(Job(corpus, run, run, "", "validation"))
         envs = vectorized(env, env_id(corpus), options, "a3c", settings.n_envs, self.cluster)
         with tensorboard(folder, self.parts.settings | {"search": name}) as logger:
@@ -172,7 +183,8 @@ class Experiments:
         waiting = {name: each for name, each in jobs.items() if name not in self.parts.finished}
         results = ((name, self.player(job)) for name, job in waiting.items())
         if self.cluster and waiting:
-            shipped = replace(self.player, cache=self.cluster.ship(self.player.cache))
+            cache = self.cluster.ship(self.player.cache)
+            shipped = replace(self.player, device=self.settings.device, cache=cache)
             results = self.cluster.each(shipped, waiting, self.settings.n_envs)
         bar = self.bars.add_task(f"passes: {title}", total=len(waiting))
         for name, result in results:

@@ -38,7 +38,7 @@ Result = dict[str, Any]
 class Job:
     """A `policy` is as `run_pass` takes it, but an agent is the bytes of its file.
 
-    `memory` replaces the recipe's centroids or sentences per relation, and `strategy` its strategy.
+    `memory` replaces the recipe's points or sentences per relation, and `strategy` its strategy.
     """
 
     corpus: str
@@ -92,7 +92,9 @@ class Player:
 
 def memory_setting(recipe: Recipe) -> str | None:
     """The setting that says how much is kept per relation."""
-    return next((name for name in ("centroids", "exemplars") if name in recipe.settings()), None)
+    return next(
+        (name for name in ("centroids", "support", "exemplars") if name in recipe.settings()), None
+    )
 
 
 def recipe_of(job: Job, recipe: Recipe) -> Recipe:
@@ -102,7 +104,7 @@ def recipe_of(job: Job, recipe: Recipe) -> Recipe:
         return recipe
     settings = recipe.settings()
     scale = job.memory / settings[str(memory_setting(recipe))]
-    names = settings.keys() & {"centroids", "exemplars", "directions"}
+    names = settings.keys() & {"centroids", "support", "exemplars", "directions"}
     return get_recipe(recipe, **{name: max(1, round(scale * settings[name])) for name in names})
 
 

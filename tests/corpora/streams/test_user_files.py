@@ -98,3 +98,11 @@ def test_a_declared_negative_class_is_spread_and_named(write):
     assert all("Zero" in task.relations for task in stream.tasks)
     with pytest.raises(DataError, match="no row has the negative class 'nought'"):
         load_files(path, negative="nought")
+
+
+def test_a_later_files_label_for_a_pair_replaces_the_earlier_one(tmp_path):
+    files = [tmp_path / "first.csv", tmp_path / "second.csv"]
+    files[0].write_text("text,head,tail,relation\nA met B,A,B,sued\nA sued C,A,C,sued\n")
+    files[1].write_text("text,head,tail,relation\nA met B,A,B,met\n")
+    learned = [[(row.text, row.relation) for row in t.train] for t in load_files(files).tasks]
+    assert learned == [[("A sued C", "sued")], [("A met B", "met")]]

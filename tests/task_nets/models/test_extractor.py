@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from synthetic import FAST, VERBS, rows, same_tensors
+from synthetic import FAST, REPLAY, VERBS, rows, same_tensors
 
 from continual_re.corpora import DataError, Example
 from continual_re.task_nets import (
@@ -29,13 +29,14 @@ def recall(model, verb):
     return model.evaluate(rows([verb], 50, seed=1)).accuracy
 
 
-def test_a_small_relation_is_appended_without_training_and_not_drowned(tiny):
-    model = RelationExtractor(tiny, FAST)
+@pytest.mark.parametrize("recipe", [FAST, REPLAY], ids=["fast", "replay"])
+def test_a_small_relation_is_appended_without_training_and_not_drowned(tiny, recipe):
+    model = RelationExtractor(tiny, recipe)
     model.learn(rows(VERBS[:3], 400))
     funnel = model.state.network.funnel
     report = model.learn(rows(["saw"], 5))
     assert model.state.network.funnel is funnel
-    assert (report.rows, report.actions, report.held_out) == ({"saw": 5}, None, None)
+    assert (report.rows, report.actions, report.new) == ({"saw": 5}, None, ("saw",))
     assert recall(model, "saw") >= 60
     assert recall(model, "met") >= 80
 
@@ -58,7 +59,7 @@ def test_a_model_of_one_row_is_saved_but_predicts_only_with_two_relations(tiny, 
         model.predict(rows(["met"], 1))
     model.learn(rows(["saw"], 1))
     assert [a["relation"] for a in model.predict(rows(["met", "saw"], 1))] == ["met", "saw"]
-    model.learn(rows(VERBS[:3], 40), "fuse,fuse,fuse")
+    model.learn(rows(VERBS[:3], 40))
     assert recall(model, "hired") >= 80
 
 
@@ -73,7 +74,7 @@ def test_duplicates_count_once_and_a_learned_batch_is_skipped(model):
 
 def test_held_out_rows_are_scored_and_then_learned(model):
     report = model.learn(rows(["saw", "led"], 50) + rows(["told"], 4))
-    assert {name: s.rows for name, s in report.held_out.relations.items()} == {"saw": 10, "led": 10}
+    assert report.held_out.rows == 104
     assert model.state.memory.statistics.rows.tolist()[3:] == [50, 50, 4]
 
 
@@ -87,6 +88,23 @@ def test_max_drop_refuses_an_update_that_costs_known_relations(model):
     assert refusal.value.update.after.relations["saw"].recall > 80
     assert model.predict(check) == before
     assert model.learn(thief, check=check, max_drop=100).drop > 1
+
+
+def test_negatives_among_the_check_rows_do_not_dilute_a_drop(model):
+    model.learn(relabelled(rows(VERBS[4:], 20), "NA"))
+    check = rows(["met"], 10, seed=1) + relabelled(rows(VERBS[4:], 60, seed=1), "NA")
+    with pytest.raises(UpdateRefused, match="Micro-F1") as refusal:
+        model.learn(relabelled(rows(["met"], 200, seed=3), "NA"), check=check, max_drop=10)
+    update = refusal.value.update
+    assert update.before.accuracy - update.after.accuracy < 10
+
+
+def test_a_bad_row_gets_an_error_and_the_others_their_answers(model):
+    good = {"text": "ada met bo", "head": "ada", "tail": "bo"}
+    first, bad, last = model.predict([good, good | {"tail": "cy", "id": 2}, good])
+    assert (first, first["relation"]) == (last, "met")
+    assert (bad["id"], bad["relation"], bad["score"]) == (2, None, None)
+    assert "row 2" in bad["error"]
 
 
 def test_max_drop_needs_check_rows_of_known_relations(model):
@@ -103,7 +121,7 @@ def test_max_drop_needs_check_rows_of_known_relations(model):
 )
 def test_proposed_actions_are_kept_only_if_they_do_as_well(tiny, fixed, proposal, kept):
     # The funnel alone predicts, and trains too briefly to make up for a reset.
-    brief = replace(FAST, teacher_share=0, steps=8, learning_rate=1e-3, actions=fixed)
+    brief = replace(REPLAY, teacher_share=0, steps=8, learning_rate=1e-3, actions=fixed)
     model, proposal = RelationExtractor(tiny, brief), parse_actions(proposal)
     model.learn(rows(VERBS[:4], 40))
     for seed in range(1, 9):
@@ -113,7 +131,9 @@ def test_proposed_actions_are_kept_only_if_they_do_as_well(tiny, fixed, proposal
     assert report.actions == (proposal if kept else parse_actions(fixed))
 
 
-def test_a_proposal_wins_a_tie(model):
+def test_a_proposal_wins_a_tie(tiny):
+    model = RelationExtractor(tiny, REPLAY)
+    model.learn(rows(VERBS[:3], 40))
     proposal = parse_actions("fuse,fuse,fuse")  # after one task, it is the same as reloading
     assert model.learn(rows(["saw", "led"], 30), propose=lambda *_: proposal).actions == proposal
 
@@ -178,22 +198,26 @@ def test_too_many_relations_are_refused(model):
         model.learn([replace(row, relation=str(number)) for number in range(2000)])
 
 
-def test_the_same_rows_and_seed_give_the_same_weights(model, tiny):
+def test_the_same_rows_and_seed_give_the_same_weights(tiny):
     def weights(seed):
-        twin = RelationExtractor(tiny, FAST, seed=seed, device="cpu")
+        twin = RelationExtractor(tiny, REPLAY, seed=seed, device="cpu")
         twin.learn(rows(VERBS[:3], 40))
         return twin.state.network.funnel.state_dict()
 
-    assert same_tensors(weights(0), model.state.network.funnel.state_dict())
+    assert same_tensors(weights(0), weights(0))
     assert not same_tensors(weights(1), weights(0))
 
 
 BATCHES = st.dictionaries(st.sampled_from(VERBS[:4]), st.sampled_from([1, 6, 12, 55]), min_size=1)
 
 
-@settings(max_examples=25)
-@given(st.lists(BATCHES | st.sampled_from(VERBS[:4]), min_size=2, max_size=5))
-def test_after_any_batches_and_forgetting_it_predicts_what_it_knows(learner, history):
+@settings(max_examples=16)
+@given(
+    st.lists(BATCHES | st.sampled_from(VERBS[:4]), min_size=2, max_size=5),
+    st.sampled_from([FAST, REPLAY]),
+)
+def test_after_any_batches_and_forgetting_it_predicts_what_it_knows(learner, history, recipe):
+    learner = replace(learner, recipe=recipe)
     model = RelationExtractor.from_state(learner, learner.start(), seed=0)
     for number, event in enumerate(history):
         if isinstance(event, dict):

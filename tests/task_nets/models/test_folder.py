@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from synthetic import FAST, PAPER, TUNED, VERBS, rows, save_encoder
+from synthetic import FAST, PAPER, REPLAY, TUNED, VERBS, rows, save_encoder
 
 from continual_re.task_nets import EncoderError, ModelError, RelationExtractor, undo
 from continual_re.task_nets.models.folder import FORMAT_VERSION
@@ -25,17 +25,19 @@ def saved(model, tmp_path):
 
 @pytest.mark.parametrize(
     "recipe",
-    [FAST, TUNED, PAPER, replace(PAPER, trainable_layers=1), replace(PAPER, trainable_layers=0)],
+    [FAST, TUNED, REPLAY, PAPER, *(replace(PAPER, trainable_layers=n) for n in (1, 0))],
 )
 def test_a_loaded_model_predicts_and_goes_on_learning_like_the_original(tiny, tmp_path, recipe):
     model = RelationExtractor(tiny, recipe, device="cpu")
     model.learn(rows(VERBS[:2], 25))
-    model.learn(rows(VERBS[2:3], 25) + rows(VERBS[3:4], 2), "add,reload,add")
+    model.learn(
+        rows(VERBS[2:3], 25) + rows(VERBS[3:4], 2), "add,reload,add" if recipe.has_funnel else None
+    )
     model.save(tmp_path)
     loaded = RelationExtractor.load(tmp_path, device="cpu")
     assert loaded.predict(PROBE) == model.predict(PROBE)
     for each in (model, loaded):
-        each.learn(rows(VERBS[3:5], 25), "fuse,add,remove")
+        each.learn(rows(VERBS[3:5], 25), "fuse,add,remove" if recipe.has_funnel else None)
     assert loaded.predict(PROBE) == model.predict(PROBE)
 
 
@@ -85,6 +87,18 @@ def test_saving_over_someone_elses_update_is_refused(saved):
     with pytest.raises(ModelError, match="has changed since"):
         other.save(saved)
     assert relations(saved)[-1] == "saw"
+
+
+def test_an_unrelated_model_is_replaced_only_on_request_and_can_be_brought_back(tiny, saved):
+    other = RelationExtractor(tiny, FAST)
+    other.learn(rows(["saw", "led"], 3))
+    with pytest.raises(ModelError, match="holds another model"):
+        other.save(saved)
+    assert relations(saved) == tuple(VERBS[:3])
+    other.save(saved, overwrite=True)
+    assert relations(saved) == ("saw", "led")
+    undo(saved)
+    assert relations(saved) == tuple(VERBS[:3])
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "model.json"])

@@ -1,8 +1,11 @@
 import pytest
-import torch
 
-from continual_re.task_nets.models.scores.calibration import Calibration
-from continual_re.task_nets.models.scores.metrics import Confusion, evaluate
+from continual_re.task_nets.models.scores import metrics
+from continual_re.task_nets.models.scores.metrics import Confusion, Outcome
+
+
+def evaluate(triples):
+    return metrics.evaluate(Outcome(*each, each[1] or "a", each[2]) for each in triples)
 
 
 def test_f1_leaves_the_negative_class_out_wherever_it_stands():
@@ -20,13 +23,14 @@ def test_no_answer_and_any_spelling_count_as_the_negative_class():
     assert (result.relations["Other"].recall, result.relations["a"].recall) == (100, 0)
 
 
-def test_calibration_error_is_the_gap_between_score_and_accuracy():
-    assert evaluate([("a", "a", 0.9), ("a", "b", 0.9)]).calibration_error == pytest.approx(40)
+def test_negatives_do_not_dilute_the_calibration_error_of_emitted_relations():
+    result = evaluate([("a", "a", 0.9), ("NA", "a", 0.9), *[("NA", "NA", 1.0)] * 38])
+    assert result.calibration_error == pytest.approx(2)
+    assert result.emitted_calibration_error == pytest.approx(40)
 
 
-def test_calibration_finds_the_temperature_that_made_the_labels():
-    generator = torch.Generator().manual_seed(0)
-    logits = 6 * torch.randn(5000, 4, generator=generator)
-    labels = torch.multinomial((logits / 3).softmax(dim=1), 1, generator=generator)[:, 0]
-    assert Calibration().best.tolist() == pytest.approx([1, 1])
-    assert Calibration().updated(logits, labels).best.tolist() == pytest.approx([3, 1], rel=0.1)
+def test_a_low_threshold_keeps_relations_that_trail_the_negative_class():
+    outcomes = [Outcome("a", "NA", 0.7, "a", 0.3), Outcome("a", "a", 0.9, "a", 0.9)]
+    outcomes += [Outcome("NA", "NA", 0.85, "a", 0.15)]
+    found = {t.min_score: (t.triples, t.recall) for t in metrics.evaluate(outcomes).thresholds}
+    assert [found[t] for t in (0.1, 0.25, 0.5, 0.95)] == [(3, 100), (2, 100), (1, 50), (0, 0)]

@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from synthetic import FAST, PAPER, TUNED, VERBS, rows
+from synthetic import FAST, PAPER, REPLAY, TUNED, VERBS, rows
 from torch.utils.flop_counter import FlopCounterMode
 
 from continual_re.corpora import by_relation
@@ -23,7 +23,7 @@ from continual_re.task_nets.models.serialization import pack, unpack
 from continual_re.task_nets.network.task_network import TaskNetwork
 from continual_re.task_nets.strategies.exemplar_replay.augmentation import augmented
 from continual_re.task_nets.strategies.exemplar_replay.strategy import typical
-from continual_re.task_nets.strategies.feature_replay.teacher import Teacher
+from continual_re.task_nets.strategies.statistics.densities import Densities
 
 
 def learner_for(encoder, recipe, **changes):
@@ -37,8 +37,8 @@ def teach(learner, state, verbs, actions=None, count=20):
 
 @pytest.mark.parametrize(
     "recipe",
-    [FAST, TUNED, replace(PAPER, epochs=6, replay_epochs=30, exemplars=10)],
-    ids=["fast", "tuned", "paper"],
+    [FAST, REPLAY, TUNED, replace(PAPER, epochs=6, replay_epochs=30, exemplars=10)],
+    ids=["fast", "replay", "tuned", "paper"],
 )
 def test_earlier_relations_survive_later_tasks(encoder, recipe):
     learner = learner_for(encoder, recipe)
@@ -62,7 +62,9 @@ def test_any_actions_leave_a_network_that_trains_and_is_stored_whole(learner, se
     assert restored.network.scores(probe.inputs).equal(state.network.scores(probe.inputs))
 
 
-@pytest.mark.parametrize("recipe", [FAST, TUNED], ids=["fast", "tuned"])
+@pytest.mark.parametrize(
+    "recipe", [REPLAY, replace(REPLAY, trainable_layers=2)], ids=["frozen", "tuned"]
+)
 def test_each_action_changes_the_scores(encoder, recipe):
     learner = learner_for(encoder, recipe)
     state = teach(learner, learner.start(), VERBS[:2])
@@ -79,13 +81,15 @@ def test_each_action_changes_the_scores(encoder, recipe):
 
 
 def test_without_the_teachers_share_the_funnel_alone_remembers(encoder):
-    learner = learner_for(encoder, FAST, teacher_share=0, steps=100)
+    learner = learner_for(encoder, REPLAY, teacher_share=0, steps=100)
     state = learner.start()
     for task in range(3):
         state = teach(learner, state, VERBS[2 * task : 2 * task + 2], count=60)
     probe, network = learner.featurizer.read(rows(VERBS[:2], 50, seed=1)), state.network
     assert state.count_right(probe) >= 80
-    blind = replace(network, memory=replace(network.memory, teacher=Teacher.empty(network.device)))
+    blind = replace(
+        network, memory=replace(network.memory, densities=Densities.empty(network.device))
+    )
     assert blind.scores(probe.inputs).equal(network.scores(probe.inputs))
 
 
@@ -133,7 +137,7 @@ def test_eight_similarities_are_observed_sorted():
 
 def test_training_leaves_the_global_generator_alone(encoder):
     state = torch.get_rng_state()
-    for recipe in (FAST, TUNED, PAPER):
+    for recipe in (REPLAY, TUNED, PAPER):
         learner = learner_for(encoder, recipe)
         teach(learner, learner.start(), VERBS[:2])
     assert torch.get_rng_state().equal(state)
@@ -160,7 +164,7 @@ def test_augmentation_swaps_mentions_within_a_relation():
 
 
 def test_a_loss_that_turns_nan_is_reported(encoder):
-    learner = learner_for(encoder, FAST, learning_rate=1e30)
+    learner = learner_for(encoder, REPLAY, learning_rate=1e30)
     with pytest.raises(TrainingError, match="NaN"):
         teach(learner, learner.start(), VERBS[:2])
 
@@ -175,11 +179,12 @@ def test_running_out_of_memory_names_the_settings_to_lower(learner, monkeypatch)
     "recipe, changes, message",
     [
         ("slow", {}, "not 'slow'"),
-        ("fast", {"steps": 0}, "steps must be .* not 0"),
-        ("fast", {"widths": (1, 2)}, "widths"),
+        ("search", {"steps": 0}, "steps must be .* not 0"),
+        ("search", {"widths": (1, 2)}, "widths"),
         ("fast", {"stpes": 1}, "no setting 'stpes'"),
-        ("fast", {"real_share": 2}, "real_share must be 0 to 1"),
-        ("fast", {"epochs": 3}, "fast has no setting 'epochs'. It has .* steps"),
+        ("search", {"real_share": 2}, "real_share must be 0 to 1"),
+        ("fast", {"epochs": 3}, "fast has no setting 'epochs'. It has .* support"),
+        ("fast", {"widths": (3, 2, 1)}, "no setting 'widths'"),
         ("fast", {"tuning_rows": 3}, "no setting 'tuning_rows'"),
         ("paper", {"steps": 3}, "paper has no setting 'steps'. It has .* epochs"),
         ("fast", {"strategy": "nearest-mean", "max_depth": 2}, "no setting 'max_depth'"),

@@ -14,8 +14,8 @@ def test_a_recipe_goes_through_json_and_keeps_its_name(name):
 
 
 def test_a_name_says_what_was_changed_and_never_hides_kept_sentences():
-    assert get_recipe("fast", steps=200).name == "fast with steps=200"
-    assert get_recipe("fast", trainable_layers=3, directions=24).name == "tuned"
+    assert get_recipe("search", steps=200).name == "search with steps=200"
+    assert get_recipe("fast", trainable_layers=3).name == "tuned"
     assert get_recipe("fast", trainable_layers=1).name.startswith("tuned with trainable_layers=1")
     assert get_recipe("fast", memory="sentences").name.startswith("paper with")
     assert get_recipe("fast", strategy="nearest-mean").name == "nearest-mean"
@@ -28,6 +28,8 @@ def test_another_strategy_brings_its_own_rates():
 
 
 def test_a_strategys_settings_can_be_given_to_the_recipe_in_every_way():
-    expected = get_recipe("fast", steps=7)
-    assert Recipe(steps=7) == replace(Recipe(), steps=7) == get_recipe({"steps": 7}) == expected
+    expected = get_recipe("fast", support=7)
+    assert (
+        Recipe(support=7) == replace(Recipe(), support=7) == get_recipe({"support": 7}) == expected
+    )
     assert get_recipe("search", steps=7) == get_recipe({"name": "search"}, steps=7) != expected

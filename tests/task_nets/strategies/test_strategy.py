@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 import pytest
-from synthetic import FAST, VERBS, rows
+from synthetic import REPLAY, VERBS, rows
 
 from continual_re import RelationExtractor
 from continual_re.task_nets import STRATEGIES, ModelError, get_recipe
@@ -9,7 +9,7 @@ from continual_re.task_nets.strategies.fine_tuning import FineTuning
 
 
 def taught(tiny, strategy, **settings):
-    model = RelationExtractor(tiny, get_recipe(FAST, strategy=strategy, **settings))
+    model = RelationExtractor(tiny, get_recipe(REPLAY, strategy=strategy, **settings))
     for task in range(3):
         model.learn(rows(VERBS[2 * task : 2 * task + 2], 60))
     return model

@@ -5,8 +5,8 @@ from synthetic import TUNED, VERBS, rows
 
 from continual_re.task_nets import RelationExtractor
 from continual_re.task_nets.network.task_network import features_of
-from continual_re.task_nets.strategies.feature_replay import drift
-from continual_re.task_nets.strategies.feature_replay.statistics import Statistics
+from continual_re.task_nets.strategies.statistics import drift
+from continual_re.task_nets.strategies.statistics.statistics import Statistics
 
 
 def test_statistics_follow_a_linear_change_of_the_features(monkeypatch):

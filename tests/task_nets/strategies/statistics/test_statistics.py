@@ -1,13 +1,12 @@
 import pytest
 import torch
 
-from continual_re.task_nets.encoders.projection import Projection
 from continual_re.task_nets.strategies.feature_replay.replay import Replay
-from continual_re.task_nets.strategies.feature_replay.statistics import Statistics
-from continual_re.task_nets.strategies.feature_replay.subspace import fit_subspace
-from continual_re.task_nets.strategies.feature_replay.summary import summarize
+from continual_re.task_nets.strategies.statistics.statistics import Statistics
+from continual_re.task_nets.strategies.statistics.subspace import fit_subspace
+from continual_re.task_nets.strategies.statistics.summary import summarize
 
-NO_AXES = Projection(torch.zeros(12), torch.zeros(12, 0))
+CPU = torch.device("cpu")
 
 
 def cloud(rows, seed=0, width=12):
@@ -42,13 +41,13 @@ def test_rows_in_two_batches_give_the_mean_and_scatter_of_one():
 
 def test_replayed_rows_centre_on_their_own_relation():
     statistics = Statistics.empty(12).extended({0: cloud(200), 1: cloud(30, 1)}, 10, 32)
-    subspace = fit_subspace(statistics, 8, NO_AXES)
+    subspace = fit_subspace(statistics, 8, CPU)
     drawn = Replay.of(statistics, subspace).sample(4000, torch.Generator().manual_seed(0))
     torch.testing.assert_close(drawn.mean(1), subspace.project(statistics.means), atol=0.2, rtol=0)
 
 
 def test_a_new_subspace_faces_the_way_the_last_one_did():
     old = Statistics.empty(12).extended({0: cloud(200), 1: cloud(200, 1)}, 10, 32)
-    first = fit_subspace(old, 12, NO_AXES)
-    second = fit_subspace(old.extended({2: cloud(200, 2)}, 10, 32), 12, first)
+    first = fit_subspace(old, 12, CPU)
+    second = fit_subspace(old.extended({2: cloud(200, 2)}, 10, 32), 12, CPU, first)
     assert torch.cosine_similarity(first.basis, second.basis, dim=0).min() > 0.95

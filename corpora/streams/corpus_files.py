@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..errors import DataError
 from ..example import Example
+from ..readers.layouts import Located, mention_types
 from ..values import Row
-from .layouts import Located, mention_types
 
 
 def read_corpus_file(path: Path, locate: Callable[[Row], Located]) -> Iterator[Example]:
