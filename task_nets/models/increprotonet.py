@@ -134,7 +134,8 @@ class IncreProtoNet(Model):
         if not (state := self.state):
             return None
         if wrong := [each for each in batch.wrong if each.relation not in batch.emptied]:
-            labels, sentences = label_numbers(wrong, state.relations), self.tokens.read(wrong)
+            labels = label_numbers(wrong, state.relations)
+            sentences = self.tokens.read(wrong, lambda rows: None)
             state = self._extended(state, state.relations, sentences, labels, sign=-1)
         return state.kept([i for i, n in enumerate(state.relations) if n not in batch.emptied])
 

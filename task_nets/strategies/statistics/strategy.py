@@ -55,6 +55,7 @@ class KeepsStatistics(Strategy):
         """Tune the layers if any train, then add the rows to the statistics."""
         if tunes and featurizer.encoding.tunes:
             memory = after_tuning(featurizer, memory, rows, self.tuning_rows, self.tuning_rate)
+        if featurizer.encoding.tunes:
             memory = replace(memory, anchors=spaced(memory.anchors + rows.examples, self.exemplars))
         encoded = features_of(memory.backbone, rows.inputs)
         features = {relations.index(name): encoded[group] for name, group in rows.groups().items()}

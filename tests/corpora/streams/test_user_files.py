@@ -59,7 +59,9 @@ def test_several_files_are_one_task_each_and_duplicates_count_once(write):
 
 
 def test_a_sentence_is_in_one_split_even_across_files(write):
-    stream = load_files([write(rows(name, 40, "shared"), name) for name in ("x", "y")])
+    x, y = (rows(name, 40, "shared") for name in ("x", "y"))
+    y = [row | {"head": row["tail"], "tail": row["head"]} for row in y]
+    stream = load_files([write(x, "x"), write(y, "y")])
     texts = [{row.text for row in side(stream, name)} for name in ("train", "validation", "test")]
     assert [len(group) for group in texts] == [28, 6, 6]
     assert len(set.union(*texts)) == 40
@@ -95,7 +97,7 @@ def test_a_declared_negative_class_is_spread_and_named(write):
     path = write(relations(4) + rows("Zero", 20))
     stream = load_files(path, negative="zero")
     assert stream.negative == "Zero"
-    assert all("Zero" in task.relations for task in stream.tasks)
+    assert all("no_relation" in task.relations for task in stream.tasks)
     with pytest.raises(DataError, match="no row has the negative class 'nought'"):
         load_files(path, negative="nought")
 

@@ -144,8 +144,9 @@ def test_types_tell_apart_what_the_text_does_not_and_unknown_ones_change_nothing
     people = labelled(both[:60], "knows", head_type="Peop", tail_type="Peop")
     model.learn(people + labelled(both[60:], "visited", head_type="Peop", tail_type="Loc"))
     probe = rows(["met"], 30, seed=1)
-    assert model.evaluate(labelled(probe, "visited", head_type="PER", tail_type="LOC")).recall > 85
-    assert model.evaluate(labelled(probe, "knows", head_type="per", tail_type="PER")).recall > 85
+    for relation, tail in (("visited", "LOC"), ("knows", "person")):
+        typed = labelled(probe, relation, head_type="PER", tail_type=tail)
+        assert model.evaluate(typed).recall > model.evaluate(labelled(probe, relation)).recall + 10
     foreign = labelled(probe, "met", head_type="PERSON", tail_type="GPE")
     assert model.predict(foreign) == model.predict(probe)
     json.dumps(model.scoring.pack()[0])

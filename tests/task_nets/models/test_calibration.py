@@ -30,9 +30,7 @@ def test_emitted_relations_are_calibrated_beside_many_negatives():
         Calibration().updated(LOGITS, labels, FIRST).probabilities(LOGITS, FIRST).max(1)
     )
     emitted = answers > 0
-    assert scores[emitted].mean() == pytest.approx(
-        (answers == labels)[emitted].float().mean(), abs=0.04
-    )
+    assert abs((scores - (answers == labels).float())[emitted].mean()) < 0.04
     assert (LOGITS.argmax(dim=1) == labels).sum() < (answers == labels).sum()
 
 

@@ -32,7 +32,8 @@ def test_a_strategy_remembers_is_saved_whole_and_forgets_on_demand(
     loaded = RelationExtractor.load(tmp_path)
     assert loaded.predict(unseen) == model.predict(unseen)
     loaded.forget(VERBS[0])
-    loaded.learn(rows(VERBS[6:8], 30), propose=lambda *_: (0, 1, 2))
+    propose = (lambda *_: (0, 1, 2)) if loaded.learner.recipe.has_funnel else None
+    loaded.learn(rows(VERBS[6:8], 30), propose=propose)
     assert loaded.relations == tuple(VERBS[1:8])
     assert loaded.evaluate(unseen[50:]).accuracy >= 50
 
