@@ -88,8 +88,12 @@ class RelationExtractor(Model):
             Schema(names, negative),
             Ledger().updated(learned, ()),
             EntityTypes().updated(learned),
-            {name: rows[name] for name in names},
-        ).noting(action="train", rows=len(learned), new=list(names.values()), corrections=0)
+            {name: max(1, rows[name]) for name in names},
+        )
+        if learned:
+            books = books.noting(
+                action="train", rows=len(learned), new=[*names.values()], corrections=0
+            )
         model.scoring = Scoring(books)
         if held_out and (parts := [rows for rows in held_out[1] if len(rows)]):
             scored = joined([scored_by(held_out[0], rows.inputs) for rows in parts])
