@@ -11,9 +11,11 @@ import tyro
 
 from ..corpora import ContinualREError
 from .benchmarks import options as benchmarks
+from .benchmarks.documents.options import Documents
 from .benchmarks.gpu.options import Gpu
 from .benchmarks.speed import options as timings
 from .models import options as models
+from .models.extract_options import Extract
 from .train.options import Train
 
 # This command, for a benchmark that runs it in a process of its own.
@@ -23,6 +25,7 @@ COMMANDS: dict[str, tuple[type, str]] = {
     "train": (Train, "train.command:train"),
     "learn": (models.Learn, "models.commands:learn"),
     "predict": (models.Predict, "models.commands:predict"),
+    "extract": (Extract, "models.extract:extract"),
     "evaluate": (models.Evaluate, "models.commands:evaluate"),
     "info": (models.Info, "models.info:info"),
     "rename": (models.Rename, "models.commands:rename"),
@@ -34,6 +37,7 @@ BENCHMARKS: dict[str, tuple[type, str]] = {
     "continual": (benchmarks.Continual, "benchmarks.continual.command:continual"),
     "agents": (benchmarks.CompareAgents, "benchmarks.agents.command:compare_agents"),
     "few-shot": (benchmarks.FewShot, "benchmarks.few_shot.command:few_shot"),
+    "documents": (Documents, "benchmarks.documents.command:documents"),
     "updates": (benchmarks.Updates, "benchmarks.updates:updates"),
     "speed": (timings.Speed, "benchmarks.speed.command:speed"),
     "scale": (timings.Scale, "benchmarks.scale:scale"),

@@ -63,7 +63,7 @@ class RelationExtractor(Model):
         self._adopt(learner, learner.start(), seed)
 
     def _adopt(self, learner: Learner, state: LearnerState, seed: int) -> Self:
-        self.learner, self.state, self.seed = learner, state, seed
+        self.learner, self.state, self.seed, self.device = learner, state, seed, learner.device
         super().__init__()
         return self
 

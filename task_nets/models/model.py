@@ -13,10 +13,13 @@ from torch import Tensor
 from ...corpora import BadRow, DataError, Example, as_examples, examples_or_errors, mention_pairs
 from ..encoders.tokenization import Sentence, unreadable
 from ..errors import ModelError, SettingError
+from ..extraction.tagger import DEFAULT_TAGGER, Tagger
+from ..extraction.triples import threshold, triples
 from ..hardware import pick_device
 from ..strategies.learner import check_relation_count
 from . import folder as model_folder
 from .books.books import Batch, Books
+from .books.entity_types import type_key
 from .migrations import migrated_books
 from .scores import metrics
 from .scores.calibration import Calibration, Scored
@@ -37,10 +40,12 @@ class Model(ABC):
     """
 
     METHOD: ClassVar[str]
+    device: torch.device
 
     def __init__(self) -> None:
         self.scoring = Scoring(Books(), Calibration())
         self._versions: set[str] = set()  # those that it was loaded from or saved as
+        self._taggers: dict[str, Tagger] = {}
 
     @property
     def relations(self) -> tuple[str, ...]:
@@ -141,6 +146,30 @@ class Model(ABC):
             for pair in mention_pairs(text, mentions)
         ]
         return self.predict(pairs, top_k=top_k, min_score=min_score)
+
+    def extract(
+        self,
+        documents: Any,
+        *,
+        ner: str | Path = DEFAULT_TAGGER,
+        min_score: float | None = None,
+        skipped: Counter[str] | None = None,
+        on_error: Callable[[str], object] | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """Stream the triples of texts, dicts in any document layout, `Document`s or a `Path`.
+
+        :param ner: The token classifier for documents without entities: a hub name or a folder.
+        :param min_score: The least probability of a triple: 0.5, if there is a negative class.
+        :param skipped: Counts what is passed over, by its reason.
+        :param on_error: Told what is wrong with each bad document. By default that is logged.
+        """
+        self._check_ready(1, min_score or 0)
+        tagger = self._taggers.setdefault(str(ner), Tagger(str(ner), self.device))
+        return triples(self, documents, tagger, threshold(self, min_score), skipped, on_error)
+
+    def knows_types(self, types: Iterable[str]) -> bool:
+        """Whether it was taught all of a tagger's types. If not, like names may mean unlike."""
+        return self.scoring.books.types.known.issuperset(map(type_key, types))
 
     def probabilities(
         self, rows: Iterable[Example | BadRow]
