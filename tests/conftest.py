@@ -1,6 +1,7 @@
 import gymnasium as gym
 import pytest
 import torch
+from annotated import documents, save_tagger
 from hypothesis import settings
 from synthetic import FAST, REPLAY, VERBS, rows, save_encoder, stream, write_rows
 
@@ -42,6 +43,21 @@ def model(tiny):
     model = RelationExtractor(tiny, FAST, device="cpu")
     model.learn(rows(VERBS[:3], 40))
     return model
+
+
+@pytest.fixture(scope="session")
+def tagger(tiny, tmp_path_factory):
+    """The folder of a tiny token classifier."""
+    return save_tagger(tiny, tmp_path_factory.mktemp("tagger"))
+
+
+@pytest.fixture(scope="session")
+def news(tiny, tmp_path_factory):
+    """The folder of a model that was taught documents."""
+    model = RelationExtractor(tiny, FAST, device="cpu")
+    model.learn(documents(40))
+    model.save(folder := tmp_path_factory.mktemp("news"))
+    return str(folder)
 
 
 @pytest.fixture(scope="session")

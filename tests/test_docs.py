@@ -15,6 +15,7 @@ from stable_baselines3 import PPO
 
 from continual_re.scripts.cli import main
 from continual_re.task_nets import DEFAULT_ENCODER, RelationExtractor
+from continual_re.task_nets.extraction.tagger import DEFAULT_TAGGER
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,10 +26,11 @@ def blocks(page, language):
 
 
 @pytest.fixture(autouse=True)
-def stand_in(tiny, tmp_path, monkeypatch):
+def stand_in(tiny, tagger, tmp_path, monkeypatch):
     """A folder that has the default encoder's name is taken in its place."""
     monkeypatch.chdir(tmp_path)
     shutil.copytree(tiny, DEFAULT_ENCODER)
+    shutil.copytree(tagger, DEFAULT_TAGGER)
 
 
 @pytest.mark.parametrize(
@@ -73,6 +75,7 @@ def test_the_tutorial_goes_from_a_csv_to_a_second_batch():
     answers = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(b"{")]
     assert [answer["id"] for answer in answers] == ["1", "2", "3"] * 2
     assert RelationExtractor.load("people").relations == ("born_in", "works_for")
+    assert RelationExtractor.load("news").negative_class == "no_relation"
     exec("".join(blocks(page, "python")), {})
     assert RelationExtractor.load("people").relations == ("born_in", "works_for", "spouse")
 

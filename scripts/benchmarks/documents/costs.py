@@ -8,6 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 from ....corpora import Document, sentence_spans
 from ....task_nets import RelationExtractor, TrainingError
@@ -25,11 +26,17 @@ TAUGHT_FOR_MEMORY = 100
 
 def times(model: RelationExtractor, scored: Sequence[Document], tagger: Tagger) -> Figures:
     """Without loading. transformers gets the sentences sorted by length, which suits it best."""
-    from transformers import pipeline
+    import transformers as hf
 
-    def load(**source: bool) -> Callable[..., object]:
-        options = {"aggregation_strategy": "simple", "batch_size": BATCH, "device": tagger.device}
-        return pipeline("token-classification", tagger.name, model_kwargs=source, **options)  # pyright: ignore[reportArgumentType]
+    def load(**source: Any) -> Any:
+        name, source = tagger.name, source | {"trust_remote_code": False}
+        return hf.TokenClassificationPipeline(
+            model=hf.AutoModelForTokenClassification.from_pretrained(name, **source),
+            tokenizer=hf.AutoTokenizer.from_pretrained(name, **source),
+            aggregation_strategy="simple",
+            batch_size=BATCH,
+            device=tagger.device,
+        )
 
     peer, texts = fetched(tagger.name, load), [each.text for each in scored]
     sentences = sorted((text[a:b] for text in texts for a, b in sentence_spans(text)), key=len)

@@ -13,7 +13,7 @@ from .kernel import lead
 from .memory import KernelMemory
 
 # Logits per vote: among relations, beside their densities, and against the negative class.
-VOTE_LOGITS, LEAD_LOGITS = 3.0, 5.0
+VOTE_LOGITS, LEAD_LOGITS = 5.0, 5.0
 # The first stage passes over a pair whose best relation trails the negative class by more.
 HOPELESS = -0.3
 
@@ -40,9 +40,8 @@ class ClosedFormNetwork(TaskNetwork):
         memory, features = self.memory, self.backbone.features(batch)
         with torch.autocast(self.device.type, enabled=False):
             scores, votes = self._full_scores(features)
-            labels = scores.argmax(dim=1)
-            own = votes.gather(1, labels[:, None])[:, 0], memory.statistics.rows.to(votes)[labels]
-            return scores, memory.novelty.familiarity(features, labels, *own)
+            rows = memory.statistics.rows.to(votes)
+            return scores, memory.novelty.familiarity(features, votes, rows)
 
     def _scores(self, batch: Inputs) -> Tensor:
         memory, features = self.memory, self.backbone.features(batch)
