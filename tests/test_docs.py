@@ -1,10 +1,8 @@
 """The manual's examples run, with a small encoder standing in for BERT-base."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -65,14 +63,17 @@ def test_the_rl_zoo_config_makes_an_environment_and_an_agent():
     assert env.unwrapped.recipe.strategy.steps == 20
 
 
-def test_the_tutorial_goes_from_a_csv_to_a_second_batch():
+def test_the_tutorial_goes_from_a_csv_to_a_second_batch(capsys):
     page = ROOT / "docs/tutorial.md"
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     # A random encoder has no accuracy to keep.
     script = "".join(blocks(page, "sh")).replace("--max-drop 1", "--max-drop 100")
-    done = subprocess.run(["bash", "-ec", script], env=os.environ | path, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    answers = [json.loads(line) for line in done.stdout.splitlines() if line.startswith(b"{")]
+    for name, content in re.findall(r"^cat > (\S+) <<'END'\n(.*?)^END$", script, re.S | re.M):
+        Path(name).write_text(content)
+    answers = []
+    for command, redirected in re.findall(r"^continual-re (.*?)( > \S+)?$", script, re.M):
+        assert main(command.split()) == 0, command
+        lines = capsys.readouterr().out.splitlines()
+        answers += [json.loads(line) for line in lines if line[:1] == "{" and not redirected]
     assert [answer["id"] for answer in answers] == ["1", "2", "3"] * 2
     assert RelationExtractor.load("people").relations == ("born_in", "works_for")
     assert RelationExtractor.load("news").negative_class == "no_relation"

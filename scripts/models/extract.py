@@ -11,9 +11,11 @@ from rich.progress import Progress
 from ...corpora import BadRow, DataError, Document, read_documents, write_triples
 from ...task_nets import SettingError
 from ...task_nets.extraction.tagger import DEFAULT_TAGGER
+from ...task_nets.models.model import Model
 from ..terminal import printable, progress_bars
 from .commands import load, reading_options
 from .extract_options import Extract
+from .options import UseModel
 
 Item = TypeVar("Item")
 
@@ -21,8 +23,8 @@ Item = TypeVar("Item")
 def extract(settings: Extract) -> None:
     if not settings.files:
         raise SettingError("Name at least one file, or - for standard input.")
-    reading, model, bars = reading_options(settings), load(settings), progress_bars()
-    errors = 0
+    reading, bars, errors = reading_options(settings), progress_bars(), 0
+    model = open_model(settings.model, settings.encoder, settings.device)
 
     def report(error: str) -> None:
         nonlocal errors
@@ -45,6 +47,10 @@ def extract(settings: Extract) -> None:
         print(f"Passed over {printable(reason)}: {count}", file=sys.stderr)
     if errors:
         raise DataError(f"Documents with an error, named above: {errors}. The others are done.")
+
+
+def open_model(folder: Path, encoder: str | None, device: str) -> Model:
+    return load(UseModel(model=folder, file=Path("-"), encoder=encoder, device=device))
 
 
 class _Terminal(io.StringIO):

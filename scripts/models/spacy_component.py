@@ -35,11 +35,9 @@ class RelationComponent:
     @cached_property
     def model(self) -> "Model":
         """Loaded late, since a pipeline on disk has its own copy and may lack the first folder."""
-        from .commands import load
-        from .extract_options import Extract
+        from .extract import open_model
 
-        folder = Path(self.folder)
-        return load(Extract(model=folder, files=(), encoder=self.encoder, device=self.device))
+        return open_model(Path(self.folder), self.encoder, self.device)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))

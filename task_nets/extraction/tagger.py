@@ -19,6 +19,9 @@ DEFAULT_TAGGER = "dslim/bert-base-NER"
 # Documents wait for one another up to so many characters, so that short ones fill batches.
 CHUNK_CHARACTERS = 50_000
 CHUNK_SENTENCES = 512
+# A hyphen is not among them, since it also stands between two names.
+JOINTS = ("", ".", "'", "’")
+INITIAL = re.compile(r"\.[^\W\d_]\.")
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,20 @@ def _entities(text: str, offsets: Sequence[Span], tags: Sequence[str]) -> list[E
         for (start, end), tag in zip(offsets, tags, strict=True)
         if tag != "O" and not splits_word(text, start - 1)
     )
-    return as_entities(text, pieces)
+    return _mended(text, as_entities(text, pieces))
+
+
+def _mended(text: str, entities: Iterable[Entity]) -> list[Entity]:
+    """Taggers cut names such as O'Brien and N.C. at their punctuation."""
+    whole: list[Entity] = []
+    for each in entities:
+        if whole and whole[-1].type == each.type and text[whole[-1].end : each.start] in JOINTS:
+            each = replace(whole.pop(), end=each.end)
+        whole.append(each)
+    return [
+        replace(each, end=each.end + 1) if INITIAL.match(text, max(each.end - 2, 0)) else each
+        for each in whole
+    ]
 
 
 def _chunks(documents: Iterable[Document]) -> Iterator[list[Document]]:

@@ -5,9 +5,9 @@ import torch
 from annotated import save_tagger
 from transformers import AutoModelForTokenClassification
 
-from continual_re.corpora import Document
+from continual_re.corpora import Document, Entity
 from continual_re.task_nets import EncoderError
-from continual_re.task_nets.extraction.tagger import Tagger
+from continual_re.task_nets.extraction.tagger import Tagger, _mended
 from continual_re.task_nets.extraction.token_classifier import load_token_classifier
 
 CPU = torch.device("cpu")
@@ -21,6 +21,15 @@ def names(tagger, *texts):
 def test_names_are_whole_words_and_may_have_several(tagger):
     found = names(tagger, "Adam met Bo York, twice", "\u200b", "[SEP] cy")
     assert found == [["Adam", "Bo York"], [], ["cy"]]
+
+
+def test_a_name_is_not_cut_at_its_punctuation(tagger):
+    assert names(tagger, "Jo'Di met Ada-Bo. Cy led") == [["Jo'Di", "Ada", "Bo", "Cy"]]
+
+
+def test_initials_keep_their_last_full_stop():
+    pieces = [Entity(3, 4, "LOC"), Entity(5, 6, "LOC"), Entity(11, 15, "LOC")]
+    assert [each.span for each in _mended("In N.C. or Iowa.", pieces)] == [(3, 7), (11, 15)]
 
 
 def test_a_sentence_longer_than_the_tagger_reads_is_tagged_to_its_end(tagger):
