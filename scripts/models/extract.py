@@ -1,6 +1,7 @@
 """`continual-re extract`."""
 
 import io
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,11 +19,16 @@ from .extract_options import Extract
 from .options import UseModel
 
 Item = TypeVar("Item")
+# oneDNN and PyTorch each keep 1,024 kernels, one for each number of tokens in a batch. Few are
+# used again, and a long run would fill hundreds of megabytes with them.
+KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
 
 
 def extract(settings: Extract) -> None:
     if not settings.files:
         raise SettingError("Name at least one file, or - for standard input.")
+    for name, value in KERNEL_CACHES.items():
+        os.environ.setdefault(name, value)
     reading, bars, errors = reading_options(settings), progress_bars(), 0
     model = open_model(settings.model, settings.encoder, settings.device)
 

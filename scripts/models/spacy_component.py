@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from spacy.language import Language  # pyright: ignore[reportMissingImports]
-from spacy.tokens import Doc  # pyright: ignore[reportMissingImports]
-from spacy.util import minibatch  # pyright: ignore[reportMissingImports]
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.util import minibatch
 
 if TYPE_CHECKING:
     from ...task_nets.models.model import Model
