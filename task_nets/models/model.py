@@ -130,15 +130,16 @@ class Model(ABC):
         """`predict` for every ordered pair of `mentions`, each a string, [start, end], or an
         entity as transformers or spaCy give it.
         """
-        if not self.negative_class and not min_score:
+        if not self.negative_class:
             raise SettingError(
-                "Most pairs have no relation, and this model would give each of them one. "
-                "Teach it a negative class, such as no_relation, or give a min_score."
+                "Most pairs have no relation, and this model was taught no such pair, so it would "
+                "be sure of many wrong ones. Teach it a negative class: annotated documents, or "
+                "rows labelled no_relation. To score pairs of your own choice, use predict."
             )
         pairs = [
             replace(
                 pair,
-                fields={"head": pair.head_text, "tail": pair.tail_text}
+                fields={"text": text, "head": pair.head_text, "tail": pair.tail_text}
                 | {"head_span": list(pair.head), "tail_span": list(pair.tail)}
                 | {key: t for key in ("head_type", "tail_type") if (t := getattr(pair, key))},
             )

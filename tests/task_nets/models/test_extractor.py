@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from synthetic import FAST, REPLAY, VERBS, rows, same_tensors
 
-from continual_re.corpora import DataError, Example
+from continual_re.corpora import DataError, Example, as_examples
 from continual_re.task_nets import (
     ModelError,
     RelationExtractor,
@@ -173,12 +173,14 @@ def test_prediction_streams_and_stores_nothing(model):
     assert sorted(Path(os.environ["CONTINUAL_RE_CACHE"]).rglob("*")) == cache
 
 
-def test_every_ordered_pair_needs_a_negative_class_or_a_minimum_score(model):
+def test_every_ordered_pair_needs_a_negative_class_and_reads_back_to_its_spans(model):
     with pytest.raises(SettingError, match="negative class"):
-        model.predict_pairs("ada met bo", ["ada", "bo"])
-    answers = model.predict_pairs("ada met bo , cy", ["ada", "bo", [13, 15]], min_score=0.5)
+        model.predict_pairs("ada met bo", ["ada", "bo"], min_score=0.5)
+    model.learn(relabelled(rows(["saw"], 20), "NA"))
+    answers = model.predict_pairs("ada met bo , bo", ["ada", [8, 10], [13, 15]])
     pairs = [(answer["head"], answer["tail"]) for answer in answers]
-    assert pairs == list(itertools.permutations(["ada", "bo", "cy"], 2))
+    assert pairs == list(itertools.permutations(["ada", "bo", "bo"], 2))
+    assert [row.tail for row in as_examples(answers[:2])] == [(8, 10), (13, 15)]
 
 
 def test_unreadable_text_is_neither_learned_nor_scored(model):
