@@ -49,7 +49,7 @@ def test_a_users_own_strategy_runs_in_train_and_in_the_benchmarks_table(monkeypa
     assert main([*train, "--episodes", "1"]) == 0
     results = json.loads(Path("runs/demo/results.json").read_text())
     assert results["settings"]["recipe"].items() >= {"strategy": "lwf:LwF", "epochs": 5}.items()
-    assert main([*benchmark, "--corpora", "demo", "--runs", "1", "--set", "steps=2"]) == 0
+    assert main([*benchmark, "--corpora", "demo", "--runs", "1"]) == 0
     rows = Path("runs/lwf/demo-accuracy.csv").read_text().splitlines()
     assert {"lwf:LwF", "nearest-mean", "experience-replay"} < {row.split(",")[0] for row in rows}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["scripts", "agents", "envs", "task_nets", "corpora"]
-TASK_NETS = ["models", "increprotonet", "strategies", "network", "encoders"]
+TASK_NETS = ["models", "extraction", "increprotonet", "strategies", "network", "encoders"]
 FORBIDDEN = {"task_nets": {"gymnasium", "stable_baselines3"}, "corpora": {"torch", "gymnasium"}}
 
 

@@ -75,13 +75,13 @@ def _predicting(model: Path, examples: list[Example], rows: int, device: str) ->
         command = [*PROGRAM, "predict", model, file]
         start = time.perf_counter()
         with subprocess.Popen([*command, "--device", device], stdout=subprocess.DEVNULL) as process:
-            peak = _peak_megabytes(process)
+            peak = peak_megabytes(process)
         if process.returncode:
             raise TrainingError(f"`continual-re predict` failed on {rows} rows.")
     return {"rows": rows, "seconds": time.perf_counter() - start, "peak MB": peak}
 
 
-def _peak_megabytes(process: subprocess.Popen[bytes]) -> int:
+def peak_megabytes(process: subprocess.Popen[bytes]) -> int:
     """Sampled until the process ends."""
     peak, watched = 0, psutil.Process(process.pid)
     while process.poll() is None:

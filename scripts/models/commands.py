@@ -21,7 +21,7 @@ from ...task_nets import (
 )
 from ...task_nets.models import folder as model_folder
 from ..terminal import printable, progress_bars, say, show_table
-from .options import Evaluate, Forget, Learn, Predict, Reading, Rename, Undo, UseModel
+from .options import Evaluate, Forget, Learn, Predict, Reading, Rename, Undo
 from .update_report import show_check, show_passed_over, show_update
 
 METHODS = {model.METHOD: model for model in (RelationExtractor, IncreProtoNet)}
@@ -82,7 +82,8 @@ def learn(settings: Learn) -> None:
 
 
 def predict(settings: Predict) -> None:
-    model, reading = load(settings), reading_options(settings)
+    reading = reading_options(settings)
+    model = load(settings.model, settings.encoder, settings.device)
     rows = examples_or_errors(settings.file, **reading)
     total, failed, first = 0, 0, None
     for answer in model.predict_stream(rows, top_k=settings.top_k, min_score=settings.min_score):
@@ -100,7 +101,8 @@ def evaluate(settings: Evaluate) -> None:
 
     for path in filter(None, (settings.curve, settings.confusions)):
         check_picture(path)
-    model, reading = load(settings), reading_options(settings)
+    reading = reading_options(settings)
+    model = load(settings.model, settings.encoder, settings.device)
     result = model.evaluate(read_examples(settings.file, **reading), min_score=settings.min_score)
     unknown = [name for name in result.relations if not model.knows(name) and not is_negative(name)]
     if settings.json:
@@ -136,8 +138,8 @@ def undo(settings: Undo) -> None:
     say(f"{settings.model} is back at its previous version. Undo again to bring the update back.")
 
 
-def load(settings: UseModel) -> RelationExtractor | IncreProtoNet:
-    return METHODS[_method(settings.model)].load(settings.model, settings.device, settings.encoder)
+def load(folder: Path, encoder: str | None, device: str) -> RelationExtractor | IncreProtoNet:
+    return METHODS[_method(folder)].load(folder, device, encoder)
 
 
 def reading_options(settings: Reading) -> dict[str, Any]:
@@ -152,9 +154,9 @@ def reading_options(settings: Reading) -> dict[str, Any]:
 @contextmanager
 def _changed(settings: Forget | Rename) -> Iterator[RelationExtractor | IncreProtoNet]:
     """The model, which is then saved. This work is too light to need a GPU."""
-    method = METHODS[_method(settings.model)]
+    _method(settings.model)  # locking would create a folder that is not there
     with model_folder.locked(settings.model):
-        yield (model := method.load(settings.model, "cpu", settings.encoder))
+        yield (model := load(settings.model, settings.encoder, "cpu"))
         model.save(settings.model)
 
 

@@ -1,7 +1,6 @@
 """`continual-re extract`."""
 
 import io
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,25 +11,18 @@ from rich.progress import Progress
 from ...corpora import BadRow, DataError, Document, read_documents, write_triples
 from ...task_nets import SettingError
 from ...task_nets.extraction.tagger import DEFAULT_TAGGER
-from ...task_nets.models.model import Model
 from ..terminal import printable, progress_bars
 from .commands import load, reading_options
 from .extract_options import Extract
-from .options import UseModel
 
 Item = TypeVar("Item")
-# oneDNN and PyTorch each keep 1,024 kernels, one for each number of tokens in a batch. Few are
-# used again, and a long run would fill hundreds of megabytes with them.
-KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
 
 
 def extract(settings: Extract) -> None:
     if not settings.files:
         raise SettingError("Name at least one file, or - for standard input.")
-    for name, value in KERNEL_CACHES.items():
-        os.environ.setdefault(name, value)
     reading, bars, errors = reading_options(settings), progress_bars(), 0
-    model = open_model(settings.model, settings.encoder, settings.device)
+    model = load(settings.model, settings.encoder, settings.device)
 
     def report(error: str) -> None:
         nonlocal errors
@@ -53,10 +45,6 @@ def extract(settings: Extract) -> None:
         print(f"Passed over {printable(reason)}: {count}", file=sys.stderr)
     if errors:
         raise DataError(f"Documents with an error, named above: {errors}. The others are done.")
-
-
-def open_model(folder: Path, encoder: str | None, device: str) -> Model:
-    return load(UseModel(model=folder, file=Path("-"), encoder=encoder, device=device))
 
 
 class _Terminal(io.StringIO):

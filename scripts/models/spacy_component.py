@@ -35,9 +35,9 @@ class RelationComponent:
     @cached_property
     def model(self) -> "Model":
         """Loaded late, since a pipeline on disk has its own copy and may lack the first folder."""
-        from .extract import open_model
+        from .commands import load
 
-        return open_model(Path(self.folder), self.encoder, self.device)
+        return load(Path(self.folder), self.encoder, self.device)
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))

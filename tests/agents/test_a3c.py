@@ -83,7 +83,7 @@ def test_it_learns_to_build_real_task_networks_from_their_accuracy_alone(make):
     recipe = get_recipe(
         BRIEF, widths=(16, 16, 16), steps=12, learning_rate=1e-2, classifier_learning_rate=3e-3
     )
-    env = make(synthetic.stream(tasks=5, held_out=20), recipe)
+    env = make(synthetic.stream(tasks=5, held_out=20), get_recipe(recipe, input="prompt"))
     agent = learn_episodes(make_agent("a3c", env, seed=0), 100)
     rewards = [episode.reward for episode in episodes_of(agent)]
     assert np.mean(rewards[-15:]) > np.mean(rewards[:15]) + 1

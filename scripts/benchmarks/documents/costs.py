@@ -16,7 +16,7 @@ from ....task_nets.encoders.loading.hub import fetched
 from ....task_nets.extraction.tagger import Tagger
 from ...cli import PROGRAM
 from ...train.estimate import seconds_of
-from ..scale import _peak_megabytes
+from ..scale import peak_megabytes
 from .options import Documents
 from .teaching import Figures
 
@@ -77,7 +77,7 @@ def memory(settings: Documents, train: Sequence[Document]) -> Figures:
                     print(json.dumps(row), file=lines)
             command = [*PROGRAM, "extract", folder, file, "--device", settings.device]
             with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-                figures.append({"documents": count, "peak MB": _peak_megabytes(process)})
+                figures.append({"documents": count, "peak MB": peak_megabytes(process)})
             if process.returncode:
                 raise TrainingError(f"`continual-re extract` failed on {count} documents.")
     return figures

@@ -5,6 +5,7 @@ a token is rounded in the same way whatever else is in its batch.
 """
 
 import functools
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...tensors import Tensors
+
+# oneDNN and PyTorch each keep 1,024 kernels, one for each number of tokens in a batch. Few are
+# used again, and a long run would fill hundreds of megabytes with them.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 _FLOAT: Any = torch.ops.mkldnn
 _INTEGER: Any = torch.ops.onednn

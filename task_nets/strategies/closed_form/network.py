@@ -9,11 +9,15 @@ from torch import Tensor
 from ...encoders.inputs import Inputs
 from ...encoders.pairs import FirstStage
 from ...network.task_network import TaskNetwork, in_batches
+from ..statistics.few_shot import MANY_RELATIONS
 from .kernel import lead
 from .memory import KernelMemory
 
 # Logits per vote: among relations, beside their densities, and against the negative class.
 VOTE_LOGITS, LEAD_LOGITS = 5.0, 5.0
+# Among many large relations, a row that gives none of them this vote is likelier to be a small
+# one's, by so many logits per vote.
+EVEN_VOTE, DOUBT_LOGITS = 0.7, 3.0
 # The first stage passes over a pair whose best relation trails the negative class by more.
 HOPELESS = -0.3
 
@@ -70,6 +74,11 @@ class ClosedFormNetwork(TaskNetwork):
             large = VOTE_LOGITS * votes + self.classifier.logit_adjustment
             densities = memory.densities.logits(memory.subspace.project(features))
             large[:, : densities.shape[1]] += densities
+            if len(few_shot.weight):
+                others = few_shot.small | negative
+                share = (~others).sum().clamp(max=MANY_RELATIONS) / MANY_RELATIONS
+                doubt = EVEN_VOTE - votes.masked_fill(others, 0).amax(dim=1, keepdim=True)
+                scores += DOUBT_LOGITS * share * doubt * few_shot.small
             scores = few_shot.merged(scores, large, without=negative)
         elif not len(few_shot.weight):  # only the negative class is known
             scores = votes
