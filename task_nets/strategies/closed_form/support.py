@@ -1,7 +1,7 @@
 """Support points: the means of small clusters of a relation's rows, which stand in for the rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -22,6 +22,9 @@ class Support:
 
     points: Tensor
     sizes: Tensor
+    _thinned: dict[int, "Support"] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
 
     @classmethod
     def empty(cls, width: int) -> "Support":
@@ -50,8 +53,10 @@ class Support:
 
     def thinned(self, most: int) -> "Support":
         """With neighbours joined, into at `most` so many points."""
-        count = len(self.sizes)
-        return self if count <= most else self._pooled(torch.arange(count) * most // count)
+        if (count := len(self.sizes)) > most and most not in self._thinned:
+            self._thinned.clear()
+            self._thinned[most] = self._pooled(torch.arange(count) * most // count)
+        return self._thinned[most] if count > most else self
 
     def without(self, features: Tensor) -> "Support":
         return Support(*unpooled(self.points, self.sizes, features))

@@ -53,8 +53,9 @@ def logit_adjustment(statistics: Statistics, negative: Tensor) -> Tensor:
 def projected_summaries(statistics: Statistics, subspace: Projection) -> tuple[Tensor, ...]:
     """Per relation, padded with zeros: centroids (k, size), shares (k,), directions (r, size)."""
     summaries, device = statistics.summaries, subspace.basis.device
-    centroids = [subspace.project(each.centroids) for each in summaries]
-    directions = [each.directions.to(device).float() @ subspace.basis for each in summaries]
+    centroids, directions = map(
+        list, zip(*(each.projected(subspace) for each in summaries), strict=True)
+    )
     shares = [each.shares.to(device) for each in summaries]
     return tuple(pad_sequence(each, batch_first=True) for each in (centroids, shares, directions))
 

@@ -1,12 +1,13 @@
 """What the statistics keep of one relation's rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from ...encoders.projection import Projection
 from ...tensors import Tensors
 from ..clustering import k_means
 
@@ -28,6 +29,9 @@ class Summary:
     centroids: Tensor
     sizes: Tensor
     directions: Tensor
+    _projected: list[tuple[Projection, Tensor, Tensor]] = field(
+        default_factory=list, init=False, compare=False, repr=False
+    )
 
     @cached_property
     def rows(self) -> int:
@@ -40,6 +44,13 @@ class Summary:
     @cached_property
     def mean(self) -> Tensor:
         return self.shares @ self.centroids.float()
+
+    def projected(self, subspace: Projection) -> tuple[Tensor, Tensor]:
+        """The centroids and the directions. Those in the last `subspace` asked for are kept."""
+        if not self._projected or self._projected[0][0] is not subspace:
+            directions = self.directions.to(subspace.basis.device).float() @ subspace.basis
+            self._projected[:] = [(subspace, subspace.project(self.centroids), directions)]
+        return self._projected[0][1:]
 
     def saved(self) -> Tensors:
         return {"centroids": self.centroids, "sizes": self.sizes, "directions": self.directions}
