@@ -55,8 +55,11 @@ class KernelMemory(FeatureMemory):
         return Points.of(self.support, self.statistics, self.negative, self.unprompted)
 
     def fitted(self) -> Self:
-        first = self.has_negatives and self.unprompted is not None
-        gain = 1 + self.has_negatives * SCARCE_GAIN / self.statistics.rows.sqrt()
+        rows = self.statistics.rows
+        # Only where most pairs are negative do their prompts take most of the time.
+        first = self.has_negatives and 2 * rows[self.negative].sum() > rows.sum()
+        first = first and self.unprompted is not None
+        gain = 1 + self.has_negatives * SCARCE_GAIN / rows.sqrt()
         gain = gain.to(self.backbone.device)
         first_weights = gain * self.first_points.fit(self.negative) if first else _none()
         weights = gain * self.points.fit(self.negative)

@@ -18,8 +18,9 @@ VOTE_LOGITS, LEAD_LOGITS = 5.0, 5.0
 # Among many large relations, a row that gives none of them this vote is likelier to be a small
 # one's, by so many logits per vote.
 EVEN_VOTE, DOUBT_LOGITS = 0.7, 3.0
-# The first stage passes over a pair whose best relation trails the negative class by more.
-HOPELESS = -0.3
+# The first stage settles a pair where the negative class leads by this much, or one relation leads
+# every other class by that much. Its logits then leave little doubt which relation it would be.
+CLEARLY_NONE, CLEARLY_ONE, SETTLED_LOGITS = 0.15, 0.7, 20.0
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class ClosedFormNetwork(TaskNetwork):
 
     @property
     def first_stage(self) -> FirstStage | None:
-        if not len(self.memory.first_weights):
-            return None
-        return lambda features: lead(self._first_votes(features)) > HOPELESS
+        return self._in_doubt if len(self.memory.first_weights) else None
 
     def judged(self, inputs: Inputs) -> tuple[Tensor, Tensor | None]:
         if self.memory.negative.any() or not len(inputs):
@@ -55,12 +54,17 @@ class ClosedFormNetwork(TaskNetwork):
             prompted = (features * (1 - memory.unprompted)).any(dim=1)
             scores = features.new_empty(len(features), len(memory.negative))
             votes = self._first_votes(features[~prompted])
-            scores[~prompted] = self._with_negative(LEAD_LOGITS * votes, votes)
+            scores[~prompted] = self._with_negative(SETTLED_LOGITS * votes, votes)
             scores[prompted] = self._full_scores(features[prompted])[0]
             return scores
 
     def _embed(self, batch: Inputs) -> Tensor:
         return self.backbone.features(batch)
+
+    def _in_doubt(self, features: Tensor) -> Tensor:
+        votes = self._first_votes(features)
+        (best, second), ahead = votes.topk(2).values.T, lead(votes)
+        return (ahead > -CLEARLY_NONE) & (ahead.minimum(best - second) < CLEARLY_ONE)
 
     def _first_votes(self, features: Tensor) -> Tensor:
         return self.memory.first_points.votes(features, self.memory.first_weights)
