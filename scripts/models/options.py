@@ -11,7 +11,7 @@ from ..choices import Format, RecipeName
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    format: Format | None = None
+    format: Format | None = None  # pyright: ignore[reportInvalidTypeForm]
     """The files' layout (default: told from their content)."""
     encoding: str | None = None
     """The files' text encoding, such as cp1252 or utf-16 (default: UTF-8)."""

@@ -62,7 +62,7 @@ def plot_confusions(result: Evaluation, path: Path) -> None:
         axes.set_title(f"The {len(shown)} most confused of {len(involved)}")
     for row, column in zip(*counts.nonzero(), strict=True):
         colour = "white" if shares[row, column] > 0.6 else "black"
-        axes.text(column, row, counts[row, column], ha="center", va="center", size=7, c=colour)
+        axes.text(column, row, str(counts[row, column]), ha="center", va="center", size=7, c=colour)
     _save(figure, path)
 
 

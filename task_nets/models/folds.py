@@ -31,7 +31,7 @@ def held_out_folds(
         fold, dealt[rarest] = dealt[rarest] % FOLDS, dealt[rarest] + 1
         if all(held[fold][name] + rows < counts[name] for name, rows in own.items()):
             folds[fold] += texts[text]
-            held[fold] += own
+            held[fold].update(own)
     every = quick and len(examples) <= FEW_ROWS and min(counts.values()) < SCARCE_ROWS
     folds = [sorted(fold) for fold in folds if fold and len({*known, *counts}) > 1]
     return folds if every else folds[:1]

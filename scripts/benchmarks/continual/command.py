@@ -171,7 +171,8 @@ class Experiments:
         options: dict[str, Any] = {"run": run, "recipe": player.recipe, "device": settings.device}
         options |= {"cost_weight": cost_weight, "encoder": player.encoder.name}
         loaded = {"data": player.streams[corpus, run], "encoder": player.encoder}
-        env = ContinualREEnv(**options | loaded | {"device": player.device})
+        own: dict[str, Any] = options | loaded | {"device": player.device}
+        env = ContinualREEnv(**own)
         env.scenarios.source = player.scenario(Job(corpus, run, run, "", "validation"))
         envs = vectorized(env, env_id(corpus), options, "a3c", settings.n_envs, self.cluster)
         with tensorboard(folder, self.parts.settings | {"search": name}) as logger:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ....corpora import Example
+from ....corpora import Example, is_negative
 from ...tensors import Tensors
 from ..scores.metrics import Evaluation
 from .entity_types import EntityTypes
@@ -60,10 +60,16 @@ class Books:
             # A document that does not mention a relation anywhere was not annotated for it.
             if rows[0].implied and not classes.keys() >= set(before):
                 continue
-            if replaced := [name for name in before if name not in now]:
+            replaced = [name for name in before if name not in now]
+            # Rows that were learned as a relation's, before their label was declared negative.
+            moved = any(
+                schema.names[c] == schema.negative and not is_negative(c)
+                for c in earlier.get(key, ())
+            )
+            if replaced or moved:
                 wrong += [replace(rows[0], relation=name) for name in earlier[key]]
-                corrections[replaced[0], str(now[0])] += 1
-            new = [each for each in rows if replaced or each.relation not in before]
+                corrections.update((name, str(now[0])) for name in replaced[:1])
+            new = [each for each in rows if replaced or moved or each.relation not in before]
             several += [rows] if len(rows) > 1 and new else []
             fresh += [_labelled(each, classes[str(each.relation)]) for each in new]
 

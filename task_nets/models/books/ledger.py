@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ....corpora import Example, by_relation, fingerprint
+from ....corpora import Example, by_relation
 from ...tensors import Tensors
 
 Hashes = Mapping[str, Tensor]
@@ -40,22 +41,21 @@ class Ledger:
             for each in pairs.keys() & hashes.tolist():
                 found.setdefault(each, []).append(name)
         groups = by_relation(examples) if self.labelled else {}
+        begun = {each: _begun(example) for each, example in pairs.items()} if groups else {}
         for name, hashes in self.labelled.items():
-            known, own = set(hashes.tolist()), groups.get(name, ())
-            whole = _short(repr(sorted({_labelled(each, name) for each in own}))) in known
-            given = set(map(pair_hash, own)) if whole else ()
-            for each, example in pairs.items():
-                if name not in found.get(each, ()) and (
-                    each in given or _labelled(example, name) in known
-                ):
-                    found.setdefault(each, []).append(name)
+            known, rest = set(hashes.tolist()), _rest(name)
+            old = {each: _finished(start, rest) for each, start in begun.items()}
+            given = set(map(pair_hash, groups.get(name, ())))
+            whole = _short(repr(sorted(old[each] for each in given))) in known
+            for each in (each for each in old if old[each] in known or (whole and each in given)):
+                found[each] = [*dict.fromkeys([*found.get(each, ()), name])]
         return found
 
     def updated(self, learned: Sequence[Example], wrong: Sequence[Example]) -> "Ledger":
         """Without the `wrong` rows, and with the `learned` ones, which correct them."""
         mistaken = set(map(pair_hash, wrong))
         pairs, corrected = (_without(each, mistaken) for each in (self.pairs, self.corrected))
-        labelled = _without(self.labelled, {_labelled(e, str(e.relation)) for e in wrong})
+        labelled = _without(self.labelled, {_finished(_begun(e), _rest(e.relation)) for e in wrong})
         for name, group in by_relation(learned).items():
             hashes = list(map(pair_hash, group))
             pairs[name] = torch.cat([pairs.get(name, _NONE), torch.tensor(hashes)])
@@ -96,9 +96,19 @@ def _without(hashes: Hashes, dropped: set[int]) -> dict[str, Tensor]:
     return {name: each[~torch.isin(each, gone)] for name, each in hashes.items()}
 
 
-def _labelled(example: Example, name: str) -> int:
-    return int(fingerprint([replace(example, relation=name)])[:16], 16) - 2**63
+def _begun(example: Example) -> Any:
+    """A hash of the older kind, up to the label. Each class would otherwise hash the text anew."""
+    return hashlib.sha256(json.dumps([example.text, example.head, example.tail])[:-1].encode())
+
+
+def _rest(label: str | None) -> bytes:
+    return f", {json.dumps(label)}]".encode()
+
+
+def _finished(begun: Any, rest: bytes) -> int:
+    (digest := begun.copy()).update(rest)
+    return int.from_bytes(digest.digest()[:8]) - 2**63
 
 
 def _short(text: str) -> int:
-    return int(hashlib.sha256(text.encode()).hexdigest()[:16], 16) - 2**63
+    return _finished(hashlib.sha256(), text.encode())

@@ -56,12 +56,12 @@ class Calibration:
         """With held-out rows and their `labels`, (rows,). `negative` marks classes, (classes,)."""
         presence, decay = self.presence, DECAY ** min(1.0, len(labels) / DECAY_ROWS)
         if _beside(negative):
-            rows = _spaced(len(labels))
-            odds = _lead(logits[rows], negative) * PLATT[:, :1] + PLATT[:, 1:]
-            signs = 1 - 2 * negative[labels[rows]].float()
-            losses = functional.softplus(-signs * odds).sum(dim=1)
-            presence = losses if presence is None else decay * presence + losses
-            related = ~negative[labels]
+            rows, related = _spaced(len(labels)), ~negative[labels]
+            # A batch of one kind says nothing of the odds, and would drive them to an extreme.
+            if related.any() and not related.all():
+                odds = _lead(logits[rows], negative) * PLATT[:, :1] + PLATT[:, 1:]
+                losses = functional.softplus(torch.where(related[rows], -odds, odds)).sum(dim=1)
+                presence = losses if presence is None else decay * presence + losses
             logits, labels = logits[related].masked_fill(negative, -math.inf), labels[related]
         rows = _spaced(len(labels))
         losses = decay * self.losses + _top_losses(logits[rows], labels[rows])

@@ -15,6 +15,8 @@ from .support import Support
 SHARPNESS = 2.5
 # That of a point which stands for one row. It falls with the root of their number.
 RIDGE = 0.07
+# Beside many rows that are nearly alike, a rare relation lies so far out that it would overflow.
+LONGEST = 1.5
 # Fitting is cubic in the points, so the relations' are thinned to about so many in all.
 MOST_POINTS = 2560
 
@@ -53,7 +55,8 @@ class Points:
             )
         )
         scale = used / (variance * used).sum().sqrt().clamp(min=1e-6)
-        return cls(centre * used, (points - centre).mul_(scale), sizes, labels)
+        points = (points - centre).mul_(scale).renorm_(2, 0, LONGEST)
+        return cls(centre * used, points, sizes, labels)
 
     def fit(self, negative: Tensor, doubt: Tensor | float = 0.0) -> Tensor:
         """The weights, (points, relations). The `negative` class gets no votes of its own.

@@ -157,3 +157,12 @@ def test_few_rows_say_little_against_a_type():
     swapped = [replace(row, tail_type="a")]
     few, many = (EntityTypes().updated([row] * n).penalties(swapped, ["met"]) for n in (1, 100))
     assert 0 < few.item() < 1 < 3 < many.item()
+
+
+def test_rows_learned_as_a_relation_can_be_declared_negative_afterwards(model):
+    nothing = labelled(rows(["saw", "led"], 30), "nichts")
+    model.learn(nothing)
+    update = model.learn(nothing, negative="nichts")
+    assert (update.negative_class, update.corrections) == ("nichts", {})
+    assert model.state.relations == (*VERBS[:3], "no_relation")
+    assert model.learn(nothing).skipped == 60

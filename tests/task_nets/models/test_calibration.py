@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from synthetic import FAST, VERBS, rows
@@ -57,3 +59,8 @@ def test_few_rows_are_each_held_out_once_and_many_rows_in_one_fold():
     assert sorted(sum(held_out_folds(few, (), 0, quick=True), [])) == list(range(14))  # noqa: RUF017
     assert [len(fold) for fold in held_out_folds(rows(VERBS[:2], 50), (), 0, quick=True)] == [20]
     assert held_out_folds(rows(["met"], 50), (), 0, quick=True) == []
+
+
+def test_a_batch_of_negatives_alone_does_not_silence_the_relations(model):
+    model.learn([replace(each, relation="NA") for each in rows(VERBS[5:], 100)])
+    assert model.evaluate(rows(VERBS[:3], 30, seed=1)).recall >= 75

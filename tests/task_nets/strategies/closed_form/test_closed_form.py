@@ -86,3 +86,11 @@ def test_many_relations_are_thinned_to_a_bounded_number_of_points(tiny, monkeypa
     model.learn(rows(VERBS, 30))
     assert len(model.state.memory.weights) == 20
     assert model.evaluate(rows(VERBS, 10, seed=1)).accuracy >= 80
+
+
+def test_a_rare_relation_far_from_many_like_rows_does_not_overflow(learner):
+    learner = replace(learner, recipe=FAST)
+    read = learner.featurizer.read(rows(["met"], 1) + rows(["saw"], 1))
+    given = read.take([0] * 2000 + [1] * 3)
+    state = learner.learn(learner.start(), learner.prepare(learner.start(), given), None, seed=0)
+    assert state.count_right(read) == 2
