@@ -20,6 +20,10 @@ def printable(text: str, lines: bool = False) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def say(text: str) -> None:
     print(printable(text, lines=True), flush=True)
 

@@ -11,7 +11,7 @@ from ..documents.document import Document, Entity, Relation
 from ..documents.entities import as_entities, placed
 from ..errors import DataError
 from ..example import Span, check_string
-from ..mentions import stripped, token_span, token_starts
+from ..mentions import same_name, stripped, token_span, token_starts
 from ..values import (
     Row,
     as_name,
@@ -121,7 +121,13 @@ def read_prodigy(row: Row, skipped: Counter[str]) -> Document:
         if not isinstance(span, dict):
             raise DataError(f"a span must have 'start' and 'end', not {reprlib.repr(span)}")
         # These offsets are those of tokens, which may be parts of words.
-        return entities.index(_entity(stripped(text, _span(span), "span"), span))
+        start, end = stripped(text, _span(span), "span")
+        if isinstance(name := span.get("text"), str) and not same_name(text[start:end], name):
+            raise DataError(
+                f"the span [{start}, {end}] should be {reprlib.repr(name)}, and is "
+                f"{reprlib.repr(text[start:end])}; the text has changed since it was annotated"
+            )
+        return entities.index(_entity((start, end), span))
 
     for span in listed(row, "spans"):
         index(span)

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from ..choices import Algorithm, CorpusName, RecipeName
 
+UpdatePart = Literal["one-row-first", "five-rows", "scores", "processes"]
 Study = Literal["baselines", "agent", "ablations", "memory", "controls"]
 
 
@@ -115,6 +116,8 @@ class Updates:
     """Where updates.json goes. Finished parts there are reused."""
     env: str = "ContinualRE-FewRel-v0"
     """The environment whose tasks are learned."""
+    parts: tuple[UpdatePart, ...] = get_args(UpdatePart)
+    """processes encodes the training rows again, without the cache."""
     batches: Path | None = None
     """Also learn this file, such as SemEval's training set, in four batches and in one."""
     only_batches: bool = False

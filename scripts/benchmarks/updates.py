@@ -21,6 +21,7 @@ from ..terminal import progress_bars, show_table
 from ..train.estimate import seconds_of
 from .options import Updates
 from .parts import parts_in
+from .scores import trust
 
 SHOTS, DRAWS, BATCHES = 5, 3, 4
 
@@ -32,15 +33,18 @@ def updates(settings: Updates) -> None:
     scenario = make_env(settings.env, **options).scenario
     rows = list(read_examples(settings.batches)) if settings.batches else []
     figures: dict[str, float] = {}
-    with parts_in(settings.out, asdict(settings) | {"out": None, "only_batches": None}) as parts:
+    with parts_in(
+        settings.out, asdict(settings) | {"out": None, "only_batches": None, "parts": None}
+    ) as parts:
         if rows:
             figures |= parts.get("batches", partial(_in_batches, scenario.learner, rows))
         if not settings.only_batches:
             with progress_bars() as bars:
                 encode(scenario, bars)
-            figures |= parts.get("one row first", partial(_one_row_first, scenario))
-            figures |= parts.get("five rows", partial(_five_rows, scenario))
-            figures |= parts.get("processes", partial(_in_processes, scenario, settings.recipe))
+            measures = {"one-row-first": _one_row_first, "five-rows": _five_rows, "scores": trust}
+            measures["processes"] = partial(_in_processes, recipe=settings.recipe)
+            for name in settings.parts:
+                figures |= parts.get(name, partial(measures[name], scenario))
     write_json(settings.out / "updates.json", figures)
     show_table("Updates", ("figure", "value"), [(k, f"{v:.2f}") for k, v in figures.items()])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...task_nets.models import folder as model_folder
 from ...task_nets.models.scores.scoring import Scoring
-from ..terminal import printable, say, show_table
+from ..terminal import counted, printable, say, show_table
 from .options import Info
 
 SCORES = ("held_out", "precision", "recall", "f1")
@@ -60,4 +60,4 @@ def _told(event: dict[str, Any]) -> str:
             return f"forgot {', '.join(names)}"
     corrections = f", correcting {event['corrections']:,}" if event["corrections"] else ""
     new = f"; new: {', '.join(event['new'])}" if event["new"] else ""
-    return f"learned {event['rows']:,} rows{corrections}{new}"
+    return f"learned {counted(event['rows'], 'row')}{corrections}{new}"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ...task_nets import Evaluation, Update
-from ..terminal import printable, say, show_table
+from ..terminal import counted, printable, say, show_table
 
 ROWS_SHOWN = 10
 
@@ -15,7 +15,8 @@ def show_update(update: Update, known: int) -> None:
         return
     held_out = update.held_out.relations if update.held_out else {}
     show_table(
-        f"Learned {sum(update.rows.values())} rows. The model now knows {known} relations.",
+        f"Learned {counted(sum(update.rows.values()), 'row')}. "
+        f"The model now knows {counted(known, 'relation')}.",
         ("relation", "", "rows", "held out", "precision", "recall", "F1"),
         [
             (name, "new" if name in update.new else "", rows)
@@ -30,7 +31,7 @@ def show_update(update: Update, known: int) -> None:
     else:
         say("There is no negative class, so without a minimum score every pair gets a relation.")
     if update.skipped:
-        say(f"Skipped {update.skipped} rows that were duplicates or already learned.")
+        say(f"Skipped as duplicates or already learned: {counted(update.skipped, 'row')}.")
     show_passed_over(update.passed_over)
     _show_labels(update)
     if update.proposed:
@@ -67,7 +68,7 @@ def show_check(update: Update) -> None:
 
 def _show_held_out(result: Evaluation, known: int) -> None:
     say(
-        f"On {result.rows} rows, held out at first and then learned too: precision "
+        f"On {counted(result.rows, 'row')}, held out at first and then learned too: precision "
         f"{result.precision:.1f}, recall {result.recall:.1f}, micro-F1 {result.micro_f1:.1f}."
     )
     if len(result.relations) < known:
@@ -81,14 +82,14 @@ def _show_held_out(result: Evaluation, known: int) -> None:
 def _show_labels(update: Update) -> None:
     if update.corrections:
         show_table(
-            f"Corrected the labels of {sum(update.corrections.values())} pairs",
+            f"Corrected the labels of {counted(sum(update.corrections.values()), 'pair')}",
             ("from", "to", "pairs"),
             [(*labels, pairs) for labels, pairs in update.corrections.items()],
         )
     if several := update.several_labels:
         first = f" (the first {ROWS_SHOWN})" if len(several) > ROWS_SHOWN else ""
         show_table(
-            f"{len(several)} pairs have several labels, and all were learned{first}",
+            f"Learned all the labels of {counted(len(several), 'pair')} with several{first}",
             ("head", "tail", "labels", "where"),
             [
                 (one.head_text, one.tail_text, ", ".join(str(r.relation) for r in rows), one.origin)

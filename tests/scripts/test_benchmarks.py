@@ -87,7 +87,7 @@ def test_the_updates_benchmark_measures_each_way_of_teaching(tiny, tmp_path, mon
     figures = json.loads((tmp_path / "out/updates.json").read_text())
     assert figures["accuracy after one learn command per task"] > 80
     assert figures["macro-F1 in four batches"] > 80
-    assert len(figures) == 11
+    assert len(figures) == 22
 
 
 def test_the_agents_benchmark_plays_every_algorithm_and_reuses_its_runs(

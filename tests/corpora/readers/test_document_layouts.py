@@ -157,3 +157,9 @@ def test_a_bad_document_is_refused_with_the_cause(write, row, cause):
 def test_real_files_lose_no_annotated_relation(real_data, name, annotated):
     assert sum(len(d.relations) for d in read_documents(real_data(name))) == annotated
     assert sum(not example.implied for example in read_examples(real_data(name))) == annotated
+
+
+def test_prodigy_spans_that_no_longer_hold_their_text_are_refused():
+    spans = [{"start": 0, "end": 3, "text": "Ada"}]
+    with pytest.raises(DataError, match="has changed since"):
+        pairs([{"text": "<b>Ada</b> met Bo", "spans": spans, "relations": [], "answer": "accept"}])
