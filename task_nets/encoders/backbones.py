@@ -86,6 +86,6 @@ class TunedBackbone(_WithStack):
         self, inputs: Sequence[WithFeatures], generator: torch.Generator | None = None
     ) -> Tensor:
         tuned = self.stack([each.tokens for each in inputs], generator).flatten(1)
-        frozen = torch.stack([each.features for each in inputs])
         with torch.autocast(self.device.type, enabled=False):
+            frozen = torch.stack([each.features for each in inputs])
             return torch.cat([send(frozen, self.device).float(), tuned], dim=1)

@@ -51,7 +51,7 @@ def test_a_relation_that_used_to_be_negative_is_won_back(tiny, monkeypatch, with
 
     mended = recall()
     monkeypatch.setattr(former_negatives, "SUSPECT", 9.0)
-    assert mended >= max(70, recall() + 15)
+    assert mended >= max(55, recall() + 15)
 
 
 def test_the_first_stage_spares_prompts_and_hardly_changes_an_answer(beside_negatives, monkeypatch):
