@@ -13,9 +13,9 @@ from continual_re.task_nets.encoders.featurizer import Featurizer
 def test_the_memo_gives_the_features_of_a_real_first_stage(news):
     model = RelationExtractor.load(news, "cpu")
     real, first = model.learner.featurizer, model.state.network.first_stage
-    sentences, memo = real.tokenize(list(as_examples(documents(10, seed=1)))), Memo(real)
+    sentences, memo = real.tokenize(list(as_examples(documents(4, VERBS, 1)))), Memo(real)
     assert memo.encode(sentences, first).allclose(real.encode(sentences, first), atol=0.02)
-    assert 0 < memo.verdicts[True] < memo.verdicts.total() == 40
+    assert 0 < memo.verdicts[True] < memo.verdicts.total() == 80
 
 
 def test_every_part_is_scored_and_then_reused(tiny, tagger, tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ class KernelMemory(FeatureMemory):
     def fitted(self) -> Self:
         rows = self.statistics.rows
         # Only where most pairs are negative do their prompts take most of the time.
-        first = self.has_negatives and 2 * rows[self.negative].sum() > rows.sum()
+        first = self.has_negatives and 2 * rows[self.negative].sum() >= rows.sum()
         first = first and self.unprompted is not None
         gain = 1 + self.has_negatives * SCARCE_GAIN / rows.sqrt()
         gain = gain.to(self.backbone.device)
