@@ -31,7 +31,7 @@ from .bert.shared_pass import SharedPass
 from .cache import Entry, FeatureCache, prepared, prepared_key
 from .inputs import Inputs, TokenStates, WithFeatures, join, select
 from .loading import Encoder
-from .pairs import FirstStage, PairReader
+from .pairs import FirstStage, PairReader, pairs_per_text
 from .plain_pass import Plain, PlainPass
 from .pooling import (
     TUNED_PARTS,
@@ -52,6 +52,8 @@ FEATURES_VERSION = 1
 CHUNK_ROWS = 512
 # From so many pairs a text, the cache keeps a text's rows together in place of a relation's.
 MANY_PAIRS = 1.5
+# Below so many, keeping the texts' keys and values costs a CPU more than reading a few texts twice.
+FEW_PAIRS = 1.1
 
 
 @dataclass(frozen=True)
@@ -163,9 +165,14 @@ class Featurizer:
         if self.depth == 0:
             return list(sentences)
         with memory_advice("max_tokens or n_envs"):
-            if self.shares:
+            if self.shares and (first or self._worth_sharing(sentences)):
                 return self._pairs.features(sentences, self._centre, first)
             return self._encode_apart(sentences)
+
+    def _worth_sharing(self, sentences: Sequence[Sentence]) -> bool:
+        """If not, our own pass gives the same features from each pair alone."""
+        has_choice = self.device.type == "cpu" and isinstance(self._stack, Stack)
+        return not has_choice or pairs_per_text(sentences) >= FEW_PAIRS
 
     def _encode_apart(self, sentences: Sequence[Sentence]) -> Inputs:
         """With a pass for each sentence."""
@@ -243,7 +250,7 @@ class Featurizer:
         form = "markers" if self.markers else "prompt"
         samples = encoder.tokenizer.encode(REFERENCE_SENTENCES, form, self.encoding.max_tokens)
         layers = frozen_layers(encoder, self.depth, device, self.precision, samples)
-        return Stack(FromIds(embeddings), layers, 0, self.pooled, pooling, dtype)
+        return Stack(FromIds(embeddings), layers, 0, self.pooled, pooling, dtype, self.shares)
 
     @cached_property
     def _pairs(self) -> PairReader:

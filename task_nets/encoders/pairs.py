@@ -101,6 +101,10 @@ class PairReader:
         return Shares.of(weigh, landmarks, starts, texts.lengths, self.device, most)(read.states)
 
 
+def pairs_per_text(sentences: Sequence[Sentence]) -> float:
+    return len(sentences) / len(_by_text(Table.of(sentences))[0]) if sentences else 1.0
+
+
 def _by_text(table: Table) -> tuple[list[list[int]], list[memoryview]]:
     """The numbers of the sentences that have each text, and each text's ids."""
     ids, size = table.ids.numpy().tobytes(), table.ids.itemsize

@@ -56,6 +56,7 @@ class Stack(nn.Module):
     """The `layers` above the encoder's first `start`, whose states have `dtype`.
 
     Its sentences are whatever its `entry` takes. The layers numbered in `pooled` are averaged.
+    If it `hides_prompts`, no text attends to its prompt, as in a `SharedPass`.
     """
 
     def __init__(
@@ -66,10 +67,12 @@ class Stack(nn.Module):
         pooled: Sequence[int],
         pooling: Pooling,
         dtype: torch.dtype,
+        hides_prompts: bool = False,
     ) -> None:
         super().__init__()
         self.entry, self.layers, self.pooling = entry, nn.ModuleList(layers), pooling
         self.start, self.pooled, self.dtype = start, pooled, dtype
+        self.hides_prompts = hides_prompts
 
     @property
     def device(self) -> torch.device:
@@ -127,4 +130,6 @@ class Stack(nn.Module):
     ) -> tuple[Tensor, Packing]:
         lengths = [len(sentence) for sentence in sentences]
         packing = Packing.of(lengths, self.device, training=generator is not None)
+        if self.hides_prompts:
+            packing = packing.hiding(torch.tensor([s.landmarks.text_end + 1 for s in sentences]))
         return self.entry(sentences, packing, generator).to(self.dtype), packing

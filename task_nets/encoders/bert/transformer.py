@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -21,13 +21,15 @@ class Packing:
 
     Attention needs rectangles, so neighbours of like length form a group. `padded` is the packed
     index of each cell of each rectangle, `masks` marks the real cells, (sentences, 1, 1, longest)
-    per group, and `packed` leads from the cells back to the tokens.
+    per group, and `packed` leads from the cells back to the tokens. Where a cell may not attend to
+    all of its sentence, `sights` mark those that it may, (sentences, 1, longest, longest).
     """
 
     positions: Tensor
     padded: Tensor
     packed: Tensor
     masks: list[Tensor]
+    sights: list[Tensor] | None = None
 
     @property
     def exact(self) -> bool:
@@ -54,6 +56,14 @@ class Packing:
             send(real.nonzero()[:, 0], device),
             [send(mask[:, None, None], device) for mask in masks],
         )
+
+    def hiding(self, starts: Tensor) -> "Packing":
+        """Each sentence's tokens from one of the `starts` on are hidden from those before."""
+        sights, starts = [], send(starts, self.positions.device)
+        for mask, own in zip(self.masks, starts.split([*map(len, self.masks)]), strict=True):
+            before = torch.arange(mask.shape[-1], device=mask.device) < own[:, None, None, None]
+            sights.append(mask & (before | ~before.mT))
+        return replace(self, sights=sights)
 
 
 def joined(parts: list[Tensor]) -> Tensor:
@@ -160,9 +170,10 @@ class EncoderLayer(nn.Module):
         exact, mixed = packing.exact, []
         cells = projected if exact else projected.index_select(0, packing.padded)
         groups = cells.split([mask.numel() for mask in packing.masks])
-        for group, mask in zip(groups, packing.masks, strict=True):
+        unmasked = exact and not packing.sights
+        for group, mask in zip(groups, packing.sights or packing.masks, strict=True):
             query, key, value = group.view(len(mask), mask.shape[-1], -1).chunk(3, dim=2)
-            mixed.append(self.attend(query, key, value, None if exact else mask, generator))
+            mixed.append(self.attend(query, key, value, None if unmasked else mask, generator))
         return joined(mixed) if exact else joined(mixed).index_select(0, packing.packed)
 
     def attend(

@@ -68,6 +68,17 @@ def test_a_pairs_features_do_not_depend_on_its_companions(encoder, monkeypatch, 
     assert reader.encode([]).shape == (0, reader.width)
 
 
+def test_texts_of_one_pair_each_take_one_pass_to_the_same_features(encoder, monkeypatch):
+    reader = shared(encoder)
+    # The first two are equally long, and their prompts begin at different tokens.
+    lone = [Example("ada met bo", (0, 7), (8, 10)), Example("ada met bo today", (0, 3), (8, 10))]
+    sentences = reader.tokenize([*lone, PAIRS[-1]])
+    assert len(sentences[0]) == len(sentences[1])
+    expected, texts = reader.encode(2 * sentences)[:3], calls_of(monkeypatch, "texts")
+    torch.testing.assert_close(reader.encode(sentences), expected, atol=4e-3, rtol=0)
+    assert not texts
+
+
 @pytest.mark.parametrize("above", [-1e9, 0, 1e9])
 def test_only_the_pairs_that_the_first_stage_leaves_have_their_prompts_read(
     encoder, monkeypatch, above
