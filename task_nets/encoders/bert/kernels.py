@@ -26,7 +26,7 @@ _INTEGER: Any = torch.ops.onednn
 _GELU, _PLAIN = ("gelu", [], "none"), ("none", [], "")
 # The operators are private to PyTorch, and a setting such as ONEDNN_MAX_CPU_ISA can disable them.
 _FAILURES = (AttributeError, RuntimeError, TypeError)
-_USUAL_TOKENS = 1024
+_USUAL_TOKENS, _LARGE_SIDE = 1024, 256
 # oneDNN's kernels take so many columns at a time, and a remainder is slow.
 KERNEL_WIDTH = 64
 
@@ -86,6 +86,14 @@ def int8_works(dtype: torch.dtype) -> bool:
         return nn.Sequential(Int8Linear(up, None), Int8Product(down, dtype))
 
     return torch.cpu._is_avx2_supported() and weight_levels() > 0 and _works(make, dtype)
+
+
+def inner(rows: Tensor, others: Tensor) -> Tensor:
+    """`rows @ others.T` in fp32. On AMD's CPUs, oneDNN does a large one in two thirds the time."""
+    large = min(*rows.shape, len(others)) >= _LARGE_SIDE
+    if large and rows.is_cpu and prepacked_works(torch.float32):
+        return _FLOAT._linear_pointwise(rows.contiguous(), others.contiguous(), None, *_PLAIN)
+    return rows @ others.T
 
 
 def linear_of(weight: Tensor, bias: Tensor) -> nn.Linear:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...encoders.bert.kernels import inner
 from ..statistics.statistics import Statistics
 from .support import Support
 
@@ -80,4 +81,4 @@ def lead(votes: Tensor) -> Tensor:
 
 
 def _kernel(rows: Tensor, points: Tensor) -> Tensor:
-    return (rows @ points.T).sub_(1).mul_(SHARPNESS).exp_()
+    return inner(rows, points).sub_(1).mul_(SHARPNESS).exp_()

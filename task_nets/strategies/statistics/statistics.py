@@ -1,11 +1,13 @@
 """A summary per relation, and one covariance for all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import torch
 from torch import Tensor
 
+from ...encoders.bert.kernels import inner
 from ...tensors import Tensors, nested, within
 from .summary import Summary, summarize, unpooled
 
@@ -58,19 +60,17 @@ class Statistics:
         self, groups: Mapping[int, Tensor], centroids: int, directions: int
     ) -> "Statistics":
         """With each label's features, (rows, width), added. New labels count on from the last."""
-        summaries = dict(enumerate(self.summaries))
-        added = sum(len(features) - (label not in summaries) for label, features in groups.items())
-        counted = added > NEGLIGIBLE_SHARE * self.freedom
-        scatter = self.scatter.clone() if counted else self.scatter
-        for label, features in groups.items():
-            earlier = summaries.get(label)
-            summaries[label] = summarize(features, earlier, centroids, directions)
-            if counted:
-                _add_deviations(scatter, features, earlier)
+        old = dict(enumerate(self.summaries))
+        summaries = old | {
+            label: summarize(features, old.get(label), centroids, directions)
+            for label, features in groups.items()
+        }
         ordered = tuple(summaries[label] for label in range(len(summaries)))
-        if counted:
-            return Statistics(ordered, _mirrored(scatter), self.freedom + added)
-        return replace(self, summaries=ordered)
+        added = sum(len(features) - (label not in old) for label, features in groups.items())
+        if added <= NEGLIGIBLE_SHARE * self.freedom:
+            return replace(self, summaries=ordered)
+        blocks = (b for label, rows in groups.items() for b in _deviations(rows, old.get(label)))
+        return Statistics(ordered, _with_squares(self.scatter, blocks), self.freedom + added)
 
     def without(self, label: int, features: Tensor) -> "Statistics":
         """Without some rows of one relation. What they added to any covariance stays in it."""
@@ -131,13 +131,22 @@ def _triangle(width: int) -> Tensor:
     return torch.ones(width, width, dtype=torch.bool).tril()
 
 
-def _add_deviations(scatter: Tensor, features: Tensor, earlier: Summary | None) -> None:
+def _deviations(features: Tensor, earlier: Summary | None) -> Iterator[Tensor]:
+    """Blocks of the rows whose squares a relation's new `features` add to the scatter."""
     mean = features.mean(dim=0, dtype=torch.float32)
-    for block in features.split(BLOCK_ROWS):
-        deviations = block - mean
-        for start in range(0, len(scatter), BAND):
-            band = slice(start, start + BAND)
-            scatter[band, : band.stop].addmm_(deviations[:, band].T, deviations[:, : band.stop])
+    yield from (block - mean for block in features.split(BLOCK_ROWS))
     if earlier is not None:  # the old and the new rows each lie off their common mean
-        shift = mean - earlier.mean
-        scatter.addr_(shift, shift, alpha=1 / (1 / len(features) + 1 / earlier.rows))
+        yield (mean - earlier.mean)[None] / (1 / len(features) + 1 / earlier.rows) ** 0.5
+
+
+def _with_squares(scatter: Tensor, blocks: Iterable[Tensor]) -> Tensor:
+    """A new scatter. Thin blocks are joined, since each product passes over all of it."""
+    scatter, pending = scatter.clone(), []
+    for block in chain(blocks, [None]):
+        if pending and (block is None or sum(map(len, pending)) + len(block) > BLOCK_ROWS):
+            columns, pending = torch.cat(pending).T.contiguous(), []
+            for start in range(0, len(scatter), BAND):
+                band = slice(start, start + BAND)
+                scatter[band, : band.stop] += inner(columns[band], columns[: band.stop])
+        pending += [] if block is None else [block]
+    return _mirrored(scatter)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.nn import functional
 
+from ...encoders.bert.kernels import inner
 from ...encoders.projection import Projection
 from .statistics import Statistics
 
@@ -42,10 +43,12 @@ def fit_subspace(
     ).to(device)
     factor = (statistics.factor(SHRINKAGE) if factor is None else factor).to(device)
 
-    count = min(size, *spread.shape)
+    count, across = min(size, *spread.shape), spread.T.contiguous()
     axes = torch.randn(len(centre), count, generator=torch.Generator().manual_seed(0)).to(device)
-    for _ in range(ITERATIONS):  # subspace iteration, which never whitens all of `spread`
-        pulled = spread.T @ (spread @ solve_triangular(factor.T, axes, upper=True))
+    # Subspace iteration, which never whitens all of `spread`. If all of it fits, one round will do.
+    for _ in range(ITERATIONS if count < len(spread) else 1):
+        along = inner(solve_triangular(factor.T, axes, upper=True).T, spread)
+        pulled = inner(along, across).T
         axes = torch.linalg.qr(solve_triangular(factor, pulled, upper=False)).Q
     basis = functional.pad(solve_triangular(factor.T, axes, upper=True), (0, size - count))
     if previous and previous.size:

@@ -47,6 +47,13 @@ def test_outlier_channels_neither_clip_nor_coarsen_the_other_tokens():
     assert error(found[1::50], layer(unseen)[1::50]) < 0.04 * 127 / kernels.weight_levels()
 
 
+@pytest.mark.parametrize("rows", [3, 300])
+def test_inner_products_are_exact_at_any_size_and_layout(rows):
+    left, right = torch.randn(2, 300, 260, generator=torch.Generator().manual_seed(0))
+    found = kernels.inner(left[:rows].T, right[:rows].T)
+    torch.testing.assert_close(found, left[:rows].T @ right[:rows], atol=1e-3, rtol=0)
+
+
 def test_neurons_far_past_the_ceiling_come_through_whole():
     up, down, samples, unseen = linear(128, 256), linear(256, 64), tokens(1), tokens(2)
     neurons = functional.gelu(up(samples))
