@@ -25,7 +25,7 @@ def test_packed_layers_match_the_full_forward_pass(tmp_path, fp32, kind):
     encoder = load_encoder(save_encoder(tmp_path, kind))
     reference = AutoModel.from_pretrained(tmp_path)
     sentences = encoder.tokenizer.encode(EXAMPLES, form="prompt", max_tokens=256)[::-1]
-    whole = featurizer(encoder, FAST)._stack
+    whole = featurizer(encoder, FAST, input="prompt")._stack
     with torch.no_grad():
         results = zip(sentences, whole.states(sentences), whole(sentences), strict=True)
         for sentence, states, parts in results:
