@@ -115,8 +115,8 @@ class Statistics:
     @classmethod
     def restored(cls, saved: Tensors, relations: int, width: int, freedom: int) -> "Statistics":
         parts = (within(saved, f"summary.{label}") for label in range(relations))
-        lower = torch.zeros(width, width).masked_scatter_(_triangle(width), saved["shared.scatter"])
-        return cls(tuple(map(Summary.restored, parts)), lower + lower.tril(-1).T, freedom)
+        scatter = _from_triangle(saved["shared.scatter"], width)
+        return cls(tuple(map(Summary.restored, parts)), scatter, freedom)
 
 
 def _mirrored(scatter: Tensor) -> Tensor:
@@ -129,6 +129,17 @@ def _mirrored(scatter: Tensor) -> Tensor:
 def _triangle(width: int) -> Tensor:
     """The scatter is symmetric, so only this half is stored."""
     return torch.ones(width, width, dtype=torch.bool).tril()
+
+
+def _from_triangle(half: Tensor, width: int) -> Tensor:
+    """Row by row, since masks and copies of the whole matrix would be felt in every command."""
+    scatter = torch.empty(width, width)
+    rows, values = scatter.numpy(), half.numpy()
+    for row in range(width):
+        start, band = row * (row + 1) // 2, row - row % BAND
+        rows[row, : row + 1] = values[start : start + row + 1]
+        rows[band:row, row] = rows[row, band:row]
+    return _mirrored(scatter)
 
 
 def _deviations(features: Tensor, earlier: Summary | None) -> Iterator[Tensor]:

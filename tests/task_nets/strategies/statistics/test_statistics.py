@@ -51,3 +51,10 @@ def test_a_new_subspace_faces_the_way_the_last_one_did():
     first = fit_subspace(old, 12, CPU)
     second = fit_subspace(old.extended({2: cloud(200, 2)}, 10, 32), 12, CPU, first)
     assert torch.cosine_similarity(first.basis, second.basis, dim=0).min() > 0.95
+
+
+@pytest.mark.parametrize("width", [12, 800])
+def test_the_whole_scatter_comes_back_from_its_stored_half(width):
+    statistics = Statistics.empty(width).extended({0: cloud(30, width=width)}, 10, 32)
+    restored = Statistics.restored(statistics.saved(), 1, width, statistics.freedom)
+    torch.testing.assert_close(restored.scatter, statistics.scatter)
