@@ -126,7 +126,7 @@ def connected(address: str | None, device: str) -> Iterator[Cluster | None]:
         import ray
         from ray.exceptions import RayError
     except ImportError:
-        raise SettingError('--ray needs Ray: pip install "continual-re[ray]".') from None
+        raise SettingError('--ray needs Ray: pip install ray') from None
     # Workers have the environment that the cluster was started in, and not this command's.
     asked = os.environ.get(PRECISION_VARIABLE)
     environment = {"env_vars": {PRECISION_VARIABLE: asked}} if asked else None

@@ -60,7 +60,7 @@ def read_parquet(file: Any, name: str, columns: Columns) -> Records:
         from pyarrow import parquet
     except ImportError:
         raise DataError(
-            f"{name} is a Parquet file; to read it, pip install 'continual-re[parquet]'"
+            f"{name} is a Parquet file; to read it, pip install pyarrow"
         ) from None
     with _refusing(name, "a Parquet file"):
         table = parquet.ParquetFile(_seekable(file))

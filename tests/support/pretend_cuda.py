@@ -1,4 +1,4 @@
-"""A pretend CUDA device for a CPU build of PyTorch: `with pretend_cuda(): ...`.
+"""A pretend CUDA device for a machine without a GPU: `with pretend_cuda(): ...`.
 
 Values are real, and lie in the host's memory. Their storages are tagged, and every call is held to
 CUDA's rules about mixing devices, generators, autocast, NumPy and forks. It knows nothing of
@@ -219,4 +219,8 @@ def pretend_cuda(capability=(8, 0)):
         stack.enter_context(patch.multiple(torch, Generator=_Generator, autocast=Autocast))
         stack.enter_context(patch.multiple(torch.cuda, **cuda))
         stack.enter_context(patch.object(torch.backends.cuda, "is_built", lambda: True))
+        # PyTorch's optimizers would ask the real driver about it.
+        stack.enter_context(
+            patch.object(torch.accelerator, "current_accelerator", return_value=None)
+        )
         yield stack.enter_context(device)

@@ -90,10 +90,12 @@ def openvino_peers(encoder: Encoder, precisions: Sequence[str]) -> dict[str, Pee
         "attention_mask": torch.ones(2, 8).tril(4).long(),
     }
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # tracing warns of every Python branch
+        warnings.simplefilter("ignore")  # of the libraries' own deprecations
         import openvino
 
-        graph = openvino.convert_model(model, example_input=example)
+        any_size = dict.fromkeys(example, (torch.export.Dim.DYNAMIC,) * 2)
+        program = torch.export.export(model, (), example, dynamic_shapes=any_size)
+        graph = openvino.convert_model(program)
 
     def peer(precision: str) -> Peer:
         settings = {

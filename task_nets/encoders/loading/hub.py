@@ -15,6 +15,10 @@ NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 LFS_POINTER = b"version https://git-lfs"
 READ_SUFFIXES = (".safetensors", ".bin", ".json", ".txt", ".model")
 LOGIN = "run `hf auth login` or set HF_TOKEN."
+OLD_PICKLE = (
+    "its weights are damaged, or in the format of PyTorch before 1.6, which cannot be read safely. "
+    "If you trust them, save a copy anew, as docs/encoders.md shows."
+)
 # By the errors' names, since the hub's HTTP library differs between its versions.
 NO_NETWORK = "it is not on this machine, and there is no network connection to the hub."
 DOWNLOAD_FAULTS = {
@@ -41,7 +45,8 @@ def fetched(name: str, load: Callable[..., Loaded]) -> Loaded:
         except EncoderError:
             raise
         except Exception as error:  # other people's files fail in any library, in any way
-            cause = _download_fault(error) or _pointer_fault(Path(name)) or first_line(error)
+            cause = _download_fault(error) or _pointer_fault(Path(name))
+            cause = cause or (OLD_PICKLE if "zipfile format" in str(error) else first_line(error))
             raise EncoderError(f"Cannot load the encoder {name}: {cause}") from error
 
 

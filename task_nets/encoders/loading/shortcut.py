@@ -6,7 +6,6 @@ untouched. The weights are mapped from those files.
 
 import json
 import re
-import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +86,7 @@ class Shortcut:
 
     def _weights(self) -> Tensors:
         def pickled(path: Path) -> Tensors:
-            return torch.load(path, "cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            return torch.load(path, "cpu", weights_only=True, mmap=True)
 
         def renamed(name: str) -> str:
             path, _, last = FAMILY.sub("", name).rpartition(".")

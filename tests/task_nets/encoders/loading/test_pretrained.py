@@ -44,8 +44,18 @@ def test_truncated_weights_are_refused(copied, name, size):
     content = (copied / name).read_bytes()
     (copied / "model.safetensors").unlink()
     (copied / name).write_bytes(content[:size])
-    with pytest.raises(EncoderError, match="its weights are missing or damaged"):
+    with pytest.raises(EncoderError, match=r"its weights are (missing or )?damaged"):
         load_encoder(copied)
+
+
+def test_weights_in_the_unsafe_format_are_refused_and_are_the_same_encoder_once_saved_anew(copied):
+    digest, path = load_encoder(copied).digest, copied / "pytorch_model.bin"
+    torch.save(load_file(copied / "model.safetensors"), path, _use_new_zipfile_serialization=False)
+    (copied / "model.safetensors").unlink()
+    with pytest.raises(EncoderError, match="cannot be read safely"):
+        load_encoder(copied)
+    torch.save(torch.load(path, "cpu", weights_only=False), path)
+    assert load_encoder(copied).digest == digest
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "pytorch_model.bin", "tokenizer.json"])

@@ -31,7 +31,7 @@ def test_the_second_time_nothing_is_prepared_and_the_features_are_the_same(
     if old_file:
         weights = load_file(copied / "model.safetensors").items()
         named = {f"bert.{n}".replace("Norm.weight", "Norm.gamma"): w.half() for n, w in weights}
-        torch.save(named, copied / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+        torch.save(named, copied / "pytorch_model.bin")
         (copied / "model.safetensors").unlink()
     expected = features(copied)
     for owner, name in ((loading, "fetched"), (freezing, "_rounded"), (PairReader, "parts")):
