@@ -34,7 +34,7 @@ class Episode:
     architecture: str | None = None
 
     @classmethod
-    def of(cls, reward: float, infos: list[dict[str, Any]]) -> "Episode":
+    def of(cls, reward: float, infos: list[dict[str, Any]]) -> Episode:
         """Summarize the `info` of each step."""
         if "architecture" not in infos[-1]:
             return cls(reward)

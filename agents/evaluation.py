@@ -17,7 +17,7 @@ from .passes import Policy, fixed_actions, greedy_actor
 
 HELD_OUT_RUNS = 5
 # From the observations of one step, a row per environment, to their actions.
-Actor = Callable[[Any], Any]
+type Actor = Callable[[Any], Any]
 
 
 def evaluate_agent(

@@ -16,7 +16,7 @@ from ..task_nets.seeds import derive_seed
 FIXED_POLICIES = ("reload", "fuse", "reset", "random")
 # One of FIXED_POLICIES, three actions such as "fuse,reload,add", one of those for each task after
 # the first, or an agent.
-Policy = str | tuple[str, ...] | BaseAlgorithm
+type Policy = str | tuple[str, ...] | BaseAlgorithm
 
 
 def greedy_actor(agent: BaseAlgorithm, normalized: bool = False) -> Callable[[Any, Any], Any]:

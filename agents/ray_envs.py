@@ -14,7 +14,7 @@ from ..task_nets import TrainingError
 
 DEATHS = 3
 # The name of one of `_Host`'s methods, then its arguments.
-Call = tuple[Any, ...]
+type Call = tuple[Any, ...]
 
 
 class _Host:

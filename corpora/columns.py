@@ -8,7 +8,7 @@ from .errors import DataError
 from .values import Row
 
 # Our field and the user's column, as pairs so that they can key a cache.
-Columns = tuple[tuple[str, str], ...]
+type Columns = tuple[tuple[str, str], ...]
 
 ADVICE = "If it has another name, give --columns NAME=COLUMN (in Python, columns={NAME: COLUMN})"
 ROLES = ("head", "tail")

@@ -10,7 +10,7 @@ from typing import Any
 
 from .errors import DataError
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 
 MAX_TEXT_CHARACTERS = 100_000
 
@@ -93,7 +93,7 @@ def checked_span(text: str, span: Any, role: str) -> Span:
     """``span`` as two plain integers, provided that it covers something in ``text``."""
     try:
         start, end = map(operator.index, span)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(
             f"the {role} must be [start, end] in whole numbers, not {reprlib.repr(span)}"
         ) from None

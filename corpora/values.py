@@ -10,7 +10,7 @@ from typing import Any
 from .errors import DataError
 from .example import Span
 
-Row = Mapping[str, Any]
+type Row = Mapping[str, Any]
 
 OFFSETS = re.compile(r"\s*[\[(]\s*(\d{1,9})\s*,\s*(\d{1,9})\s*[\])]\s*")
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}

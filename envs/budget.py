@@ -18,7 +18,7 @@ class Prices:
     costs: list[list[float]]
 
     @classmethod
-    def of(cls, network: TaskNetwork) -> "Prices":
+    def of(cls, network: TaskNetwork) -> Prices:
         blocks, encoder = network.funnel.blocks, network.backbone.weights()
         whole = encoder + sum(block.active[0].weight.numel() for block in blocks)
         costs = [[0.0] * len(Action) for _ in BLOCKS]

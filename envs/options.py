@@ -10,7 +10,7 @@ from ..corpora import CORPORA, DataError, Stream, load_files
 from ..corpora.streams.uneven import Side
 from ..task_nets import Recipe, RecipeLike, SettingError, get_recipe
 
-Data = str | Path | Sequence[str | Path] | Stream
+type Data = str | Path | Sequence[str | Path] | Stream
 
 
 def recipe_for(given: RecipeLike | None, corpus: str | None, streams: Side | None) -> RecipeLike:

@@ -14,7 +14,7 @@ from .scenario import Scenario
 SCALE = 10.0  # Eq. 4's gamma
 ALPHA = 0.5
 # From a step's `info` to its reward.
-RewardFunction = Callable[[dict[str, Any]], float]
+type RewardFunction = Callable[[dict[str, Any]], float]
 _NEAREST_MEAN = get_recipe(strategy="nearest-mean")
 
 

@@ -18,7 +18,7 @@ from ..task_nets.strategies.learner import PreparedTask
 
 Split = Literal["train", "validation", "test"]
 # Gives rows of a split that were read before, in place of the learner's featurizer.
-Reader = Callable[[Sequence[Example], Split], Rows]
+type Reader = Callable[[Sequence[Example], Split], Rows]
 
 
 class _Seen(NamedTuple):
@@ -55,7 +55,7 @@ class Scenario:
         return self.learner.start()
 
     @cached_property
-    def final(self) -> "Scenario":
+    def final(self) -> Scenario:
         """The scenario that builds the final model."""
         if not self.stream.validation_from_train:
             return self
@@ -74,7 +74,7 @@ class Scenario:
             self._rows[task, split] = rows
         return rows
 
-    def under(self, recipe: Recipe) -> "Scenario":
+    def under(self, recipe: Recipe) -> Scenario:
         """The same rows for another recipe that reads them in the same way."""
         scenario = Scenario(
             self.stream, replace(self.learner, recipe=recipe), self.refit, self.read

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from stable_baselines3.common.vec_env import VecEnv
@@ -17,8 +17,6 @@ from ..envs import ContinualREEnv, Scenario
 from ..task_nets import FeatureCache, SettingError, TrainingError, pick_device
 from ..task_nets.encoders.cache import Entry
 from ..task_nets.hardware import PRECISION_VARIABLE
-
-Result = TypeVar("Result")
 
 
 class ShippedCache(FeatureCache):
@@ -89,7 +87,7 @@ class Cluster:
         make = partial(_make_envs, algorithm, options)
         return RayVecEnv(make, count, **self.share(count, options["threads"]))
 
-    def each(
+    def each[Result](
         self, work: Callable[[Any], Result], jobs: Mapping[str, Any], workers: int
     ) -> Iterator[tuple[str, Result]]:
         """Each job's name and result, as they finish. Ray runs a job again if its worker dies."""
@@ -126,7 +124,7 @@ def connected(address: str | None, device: str) -> Iterator[Cluster | None]:
         import ray
         from ray.exceptions import RayError
     except ImportError:
-        raise SettingError('--ray needs Ray: pip install ray') from None
+        raise SettingError("--ray needs Ray: pip install ray") from None
     # Workers have the environment that the cluster was started in, and not this command's.
     asked = os.environ.get(PRECISION_VARIABLE)
     environment = {"env_vars": {PRECISION_VARIABLE: asked}} if asked else None

@@ -7,15 +7,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 import torch
 
 from .errors import SettingError, TrainingError
 from .gpus import gpu_faults
 
-Batch = TypeVar("Batch")
-Result = TypeVar("Result")
 Precision = Literal["int8", "bfloat16", "float32"]
 PRECISION_VARIABLE = "CONTINUAL_RE_PRECISION"
 # Whether this process has said why it leaves a GPU alone.
@@ -99,7 +97,7 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor
 
 
-def side_by_side(
+def side_by_side[Batch, Result](
     work: Callable[[Batch], Result], batches: Sequence[Batch], device: torch.device
 ) -> list[Result]:
     """`work` on each batch, without gradients.

@@ -4,11 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import Field, dataclass, field, fields, replace
 from numbers import Integral
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from .errors import SettingError
-
-Value = TypeVar("Value")
 
 
 class Rule(NamedTuple):
@@ -44,7 +42,7 @@ def require(name: str, value: Any, rule: Rule) -> None:
         raise SettingError(f"{name} must be {rule.expected}, not {value!r}.")
 
 
-def setting(name: str, default: Value, rule: Rule) -> Value:
+def setting[Value](name: str, default: Value, rule: Rule) -> Value:
     """A field of `Settings`. Its `name` is in the saved format, whatever the field is called."""
     return field(default=default, metadata={"name": name, "rule": rule})
 

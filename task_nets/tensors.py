@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-Tensors = dict[str, Tensor]
+type Tensors = dict[str, Tensor]
 
 
 def nested(parts: Mapping[str, Tensors]) -> Tensors:

@@ -59,9 +59,7 @@ def read_parquet(file: Any, name: str, columns: Columns) -> Records:
     try:
         from pyarrow import parquet
     except ImportError:
-        raise DataError(
-            f"{name} is a Parquet file; to read it, pip install pyarrow"
-        ) from None
+        raise DataError(f"{name} is a Parquet file; to read it, pip install pyarrow") from None
     with _refusing(name, "a Parquet file"):
         table = parquet.ParquetFile(_seekable(file))
         schema = table.schema_arrow

@@ -55,7 +55,7 @@ class _Lines:
     def __init__(self, lines: Iterator[str]) -> None:
         self._lines, self._back, self.taken = lines, deque[str](), list[str]()
 
-    def __iter__(self) -> "_Lines":
+    def __iter__(self) -> _Lines:
         return self
 
     def __next__(self) -> str:

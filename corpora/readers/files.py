@@ -16,7 +16,7 @@ from .opening import Text, open_bytes, shown_name
 from .records import Record, Records
 from .semeval_rows import is_semeval, read_semeval
 
-FilePath = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 _CONTAINERS = ("jsonl", "json", "csv", "semeval", "text")
 _ROW_LAYOUTS = ("fewrel", "tacred", "tacred-hf", "opennre", "markers")

@@ -163,13 +163,13 @@ def _parse_line(line: str) -> Any:
         return json.loads(line)
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         cause = "a number is too long, or the nesting too deep"
     try:
         with warnings.catch_warnings(action="ignore"):
             short = len(line) <= _MAX_LITERAL_CHARACTERS
             if short and isinstance(row := ast.literal_eval(line), dict):
                 return row
-    except (ValueError, SyntaxError, TypeError, OverflowError, MemoryError, RecursionError):
+    except ValueError, SyntaxError, TypeError, OverflowError, MemoryError, RecursionError:
         pass
     raise DataError(f"this is not valid JSON ({cause})")

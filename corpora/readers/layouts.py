@@ -30,7 +30,7 @@ from ..values import (
     whole,
 )
 
-Located = tuple[str, Span, Span]
+type Located = tuple[str, Span, Span]
 
 _TACRED_KEYS = ("subj_start", "subj_end", "obj_start", "obj_end")
 _TOKEN_MARKERS = ("[E11]", "[E12]", "[E21]", "[E22]")

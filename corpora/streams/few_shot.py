@@ -54,7 +54,7 @@ def read_relation_split(path: Path, relations: Sequence[str]) -> RelationSplit:
         groups = [[str(relation) for relation in content[name]] for name in names]
     except ValueError as error:
         raise DataError(f"{path} is not valid JSON: {error}") from None
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise DataError(f"{path} must be a JSON object with the lists {', '.join(names)}") from None
     listed = [relation for group in groups for relation in group]
     for relation in listed:

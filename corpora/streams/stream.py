@@ -10,7 +10,7 @@ from ..errors import DataError
 from ..example import Example, fingerprint
 
 # One relation's training, validation and test rows.
-Splits = tuple[Sequence[Example], Sequence[Example], Sequence[Example]]
+type Splits = tuple[Sequence[Example], Sequence[Example], Sequence[Example]]
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ def _finished(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         stored, finished = dict(content["settings"]), dict(content["finished"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise SettingError(f"{path} is damaged or not continual-re's. Change --out.") from None
     if changed := [name for name in settings | stored if settings.get(name) != stored.get(name)]:
         raise SettingError(

@@ -22,12 +22,12 @@ class Estimate(NamedTuple):
     decimals: int = 1
 
     @classmethod
-    def of(cls, values: Iterable[float], decimals: int = 1) -> "Estimate":
+    def of(cls, values: Iterable[float], decimals: int = 1) -> Estimate:
         values = list(values)
         return cls(fmean(values), stdev(values) if len(values) > 1 else None, decimals)
 
     @classmethod
-    def interval(cls, values: Iterable[float], decimals: int = 2) -> "Estimate":
+    def interval(cls, values: Iterable[float], decimals: int = 2) -> Estimate:
         """With half of Student's 95% interval of the mean in place of the deviation."""
         values = list(map(float, values))
         mean, deviation, _ = cls.of(values)
@@ -40,7 +40,7 @@ class Estimate(NamedTuple):
         return " ± ".join(f"{round(n, self.decimals) + 0:.{self.decimals}f}" for n in numbers)
 
 
-Cell = str | Estimate | None
+type Cell = str | Estimate | None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rich.progress import Progress
 
@@ -14,8 +14,6 @@ from ...task_nets.extraction.tagger import DEFAULT_TAGGER
 from ..terminal import printable, progress_bars
 from .commands import load, reading_options
 from .extract_options import Extract
-
-Item = TypeVar("Item")
 
 
 def extract(settings: Extract) -> None:
@@ -62,7 +60,7 @@ def _documents(files: Iterable[Path], reading: dict[str, Any]) -> Iterator[Docum
             yield BadRow({}, str(error))
 
 
-def _counted(items: Iterable[Item], bars: Progress, what: str) -> Iterator[Item]:
+def _counted[Item](items: Iterable[Item], bars: Progress, what: str) -> Iterator[Item]:
     bar, count = bars.add_task(what, total=None), 0
     for count, item in enumerate(items, 1):
         bars.update(bar, completed=count)

@@ -33,7 +33,7 @@ class RelationComponent:
     skipped: Counter[str] = field(default_factory=Counter)
 
     @cached_property
-    def model(self) -> "Model":
+    def model(self) -> Model:
         """Loaded late, since a pipeline on disk has its own copy and may lack the first folder."""
         from .commands import load
 

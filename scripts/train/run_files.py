@@ -136,5 +136,5 @@ def _results(folder: Path) -> dict[str, Any]:
 def _json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SettingError(f"{path} is damaged or not continual-re's. Move it first.") from None

@@ -135,7 +135,7 @@ def _stored(folder: Path) -> dict[str, Any]:
     try:
         stored = json.loads((folder / RUN_FILE).read_bytes())
         return {"settings": dict(stored["settings"]), "inputs": dict(stored["inputs"])}
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise SettingError(f"{folder / RUN_FILE} is damaged or not continual-re's.") from None
 
 

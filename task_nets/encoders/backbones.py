@@ -24,7 +24,7 @@ class Backbone:
         """(rows, width). Sentences are best given longest first. Dropout needs a generator."""
         return send(inputs, self.device).float()
 
-    def built(self, trains: bool) -> "Backbone":
+    def built(self, trains: bool) -> Backbone:
         """The next task's. This one is left as it is."""
         return self
 

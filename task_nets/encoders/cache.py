@@ -26,7 +26,7 @@ DEFAULT_LIMIT_GB = 20.0
 # Raise it whenever the same encoder would be prepared in another way.
 PREPARED_VERSION = 1
 OFFER_SECONDS = 5
-Entry = dict[str, Tensor]
+type Entry = dict[str, Tensor]
 
 
 class FeatureCache:
@@ -37,7 +37,7 @@ class FeatureCache:
         setting = limit_gb or os.environ.get("CONTINUAL_RE_CACHE_GB", DEFAULT_LIMIT_GB)
         try:
             self.limit = int(float(setting) * 1e9)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise SettingError(
                 f"CONTINUAL_RE_CACHE_GB must be a number, not {setting!r}."
             ) from None
@@ -150,7 +150,7 @@ def _read(path: Path) -> Entry | None:
     try:
         entry = load_file(path)
         intact = entry.pop("checksum").equal(_checksum(entry))
-    except (OSError, KeyError, RuntimeError, SafetensorError):  # torch maps it, if still there
+    except OSError, KeyError, RuntimeError, SafetensorError:  # torch maps it, if still there
         return None
     with suppress(OSError):  # a read-only cache still serves
         os.utime(path)

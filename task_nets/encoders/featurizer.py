@@ -201,7 +201,7 @@ class Featurizer:
 
         side_by_side(run, list(length_batches(sentences, self.device)), self.device)
         if self.encoding.tunes:
-            return list(map(WithFeatures, encoded, features.cpu()))
+            return list(map(WithFeatures, encoded, features.cpu(), strict=True))
         return features if self.pools else encoded
 
     def _read(self, examples: Sequence[Example], progress: Callable[[int], object]) -> Inputs:
@@ -307,5 +307,9 @@ class Featurizer:
             return entry["features"]
         landmarks = map(Landmarks._make, entry["landmarks"].tolist())
         tokens = entry["states"].split(entry["lengths"].tolist())
-        inputs = list(map(TokenStates if self.frozen else Sentence, tokens, landmarks))
-        return list(map(WithFeatures, inputs, entry["features"])) if self.encoding.tunes else inputs
+        inputs = list(map(TokenStates if self.frozen else Sentence, tokens, landmarks, strict=True))
+        return (
+            list(map(WithFeatures, inputs, entry["features"], strict=True))
+            if self.encoding.tunes
+            else inputs
+        )

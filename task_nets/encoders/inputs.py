@@ -36,7 +36,7 @@ class WithFeatures:
 
 # Finished features, (rows, width) in 16 bits on the host. Or, for the layers that train, a list of
 # `Sentence`s, `TokenStates` or `WithFeatures`. A backbone knows which its featurizer gives.
-Inputs = Tensor | list[Any]
+type Inputs = Tensor | list[Any]
 
 
 def select(inputs: Inputs, indices: Sequence[int]) -> Inputs:

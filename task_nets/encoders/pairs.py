@@ -19,7 +19,7 @@ from .tokenization import Sentence
 PAIR_CELLS = 6
 
 # From some pairs' features, (pairs, width), whose readouts are zero: which need their prompts.
-FirstStage = Callable[[Tensor], Tensor]
+type FirstStage = Callable[[Tensor], Tensor]
 
 
 class Pass(Protocol):

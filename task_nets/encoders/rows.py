@@ -20,10 +20,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.examples)
 
-    def __add__(self, other: "Rows") -> "Rows":
+    def __add__(self, other: Rows) -> Rows:
         return Rows(self.examples + other.examples, join([self.inputs, other.inputs]))
 
-    def take(self, indices: Sequence[int]) -> "Rows":
+    def take(self, indices: Sequence[int]) -> Rows:
         return Rows(tuple(self.examples[i] for i in indices), select(self.inputs, indices))
 
     def groups(self) -> dict[str, list[int]]:

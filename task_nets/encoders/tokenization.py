@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ...corpora import DataError, Example
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 _START, _END = itemgetter(0), itemgetter(1)
 # `[CLS] text [SEP] prompt [SEP]`, whose text never sees the prompt; `[CLS] text prompt [SEP]`; or
 # the text with four entity markers. The prompt is `head [MASK] tail .`
@@ -32,7 +32,7 @@ def unreadable(example: Example) -> DataError:
     return DataError(f"{example.origin or repr(example.text[:40])}: {UNREADABLE}")
 
 
-def check_readable(examples: Sequence[Example], sentences: Sequence["Sentence"]) -> None:
+def check_readable(examples: Sequence[Example], sentences: Sequence[Sentence]) -> None:
     for example, sentence in zip(examples, sentences, strict=True):
         if not sentence.readable:
             raise unreadable(example)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import batched
 
 import torch
 
@@ -67,14 +67,13 @@ class Tagger:
 
     def entities(self, sentences: Iterable[str]) -> Iterator[list[Entity]]:
         """Each sentence's entities. A word takes the tag of its first piece."""
-        sentences = iter(sentences)
-        while texts := list(islice(sentences, CHUNK_SENTENCES)):
+        for texts in batched(sentences, CHUNK_SENTENCES, strict=False):
             backend = self._classifier.tokenizer.backend
             backend.encode_special_tokens = True
             # The space makes a byte-level tokenizer read the first word like any other.
             pieces = backend.encode_batch([f" {t}" for t in texts], add_special_tokens=False)
             tags = self._tags([each.ids for each in pieces])
-            yield from map(_entities, texts, (each.offsets for each in pieces), tags)
+            yield from map(_entities, texts, (each.offsets for each in pieces), tags, strict=True)
 
     def _tags(self, sentences: Sequence[list[int]]) -> list[list[str]]:
         classifier, tokenizer = self._classifier, self._classifier.tokenizer

@@ -24,7 +24,7 @@ from ..errors import EncoderError
 from ..hardware import asked_precision, dtype_of
 
 # From sentences' ids, each (length,), to their logits end to end, (tokens, tags).
-Forward = Callable[[Sequence[Tensor]], Tensor]
+type Forward = Callable[[Sequence[Tensor]], Tensor]
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class WordTokens(nn.Module):
         return {"vectors": self.vectors}
 
     @classmethod
-    def from_file(cls, path: str | Path) -> "WordTokens":
+    def from_file(cls, path: str | Path) -> WordTokens:
         """From GloVe's text format: on each line a word, then its numbers."""
         found: dict[str, np.ndarray] = {}
         width = number = 0
@@ -127,7 +127,7 @@ class WordTokens(nn.Module):
         return list(vectors.split([len(sentence) for sentence in batch]))
 
 
-TokenLayer = BertTokens | WordTokens
+type TokenLayer = BertTokens | WordTokens
 
 
 def token_states(

@@ -15,7 +15,7 @@ from .folds import held_out_folds, without
 from .scores.calibration import Scored
 
 # Given the observations so far and each block's action mask, the actions to try.
-Proposer = Callable[[Sequence[np.ndarray], Sequence[Sequence[bool]]], Actions]
+type Proposer = Callable[[Sequence[np.ndarray], Sequence[Sequence[bool]]], Actions]
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class ProtoState:
     prototypes: Tensor
     rows: Tensor
 
-    def kept(self, labels: Sequence[int]) -> "ProtoState":
+    def kept(self, labels: Sequence[int]) -> ProtoState:
         return replace(
             self,
             relations=tuple(self.relations[label] for label in labels),

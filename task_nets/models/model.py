@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import torch
 from torch import Tensor
@@ -29,8 +29,6 @@ from .update import Update
 
 # Rows are predicted so many texts at a time, or so many rows if that comes first.
 PREDICTION_TEXTS, PREDICTION_ROWS = 512, 4096
-
-Row = TypeVar("Row", bound=Example | BadRow)
 
 
 class Model(ABC):
@@ -293,7 +291,7 @@ class Model(ABC):
             )
 
 
-def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
+def _chunks[Row: Example | BadRow](rows: Iterable[Row]) -> Iterator[list[Row]]:
     """Consecutive pairs of one text stay together, so that they share its pass."""
     chunk: list[Row] = []
     texts, last = 0, None

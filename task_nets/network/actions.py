@@ -25,7 +25,7 @@ class Action(IntEnum):
         return self.name.lower()
 
 
-Actions = tuple[Action, ...]
+type Actions = tuple[Action, ...]
 
 
 def parse_actions(actions: str | Iterable[Any]) -> Actions:
@@ -35,7 +35,7 @@ def parse_actions(actions: str | Iterable[Any]) -> Actions:
             Action[each.strip().upper()] if isinstance(each, str) else Action(index(each))
             for each in (actions.split(",") if isinstance(actions, str) else actions)
         )
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         parsed = ()
     if len(parsed) != len(BLOCKS):
         names = ", ".join(action.label for action in Action)

@@ -26,12 +26,12 @@ class Classifier(nn.Module):
         """(rows, width) -> (rows, relations)."""
         return functional.linear(hidden, self.weight, self.bias).float()
 
-    def extended(self, relations: int) -> "Classifier":
+    def extended(self, relations: int) -> Classifier:
         """Eq. 5: a copy with the old rows, and rows of zeros up to `relations`."""
         new = relations - len(self.bias)
         return Classifier(*(torch.cat([t, t.new_zeros(new, *t.shape[1:])]) for t in self._rows()))
 
-    def kept(self, labels: Sequence[int]) -> "Classifier":
+    def kept(self, labels: Sequence[int]) -> Classifier:
         return Classifier(*(tensor[list(labels)] for tensor in self._rows()))
 
     def saved(self) -> Tensors:

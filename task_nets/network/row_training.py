@@ -14,7 +14,7 @@ from .task_network import TaskNetwork
 from .training import Effort, Rates, descend
 
 # From a batch's logits, (batch, relations), and the numbers of its rows, to the loss.
-Loss = Callable[[Tensor, list[int]], Tensor]
+type Loss = Callable[[Tensor, list[int]], Tensor]
 
 
 def cross_entropy(labels: Tensor) -> Loss:

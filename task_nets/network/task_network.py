@@ -102,7 +102,7 @@ class TaskNetwork:
         """What `scores` and `embed` take in place of `inputs`, if `precomputes_like` this one."""
         return inputs
 
-    def precomputes_like(self, other: "TaskNetwork") -> bool:
+    def precomputes_like(self, other: TaskNetwork) -> bool:
         return False
 
     def saved(self) -> Tensors:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +11,8 @@ from torch.optim.adam import adam
 from ..errors import TrainingError
 from ..hardware import autocast, compute_dtype, memory_advice
 
-Batch = TypeVar("Batch")
 # Groups of parameters, each with its learning rate. Frozen ones are left as they are.
-Rates = list[tuple[list[nn.Parameter], float]]
+type Rates = list[tuple[list[nn.Parameter], float]]
 WARM_UP = 0.1
 _ADAM_DEFAULTS: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
 _ADAM_DEFAULTS |= {"amsgrad": False, "maximize": False}
@@ -48,7 +47,7 @@ class _Adam:
         )
 
 
-def descend(
+def descend[Batch](
     rates: Rates,
     batches: Iterable[Batch],
     loss_of: Callable[[Batch], Tensor],

@@ -42,7 +42,7 @@ class Centroids:
 
     def extended(
         self, features: Tensor, labels: Tensor, relations: int, sign: int = 1
-    ) -> "Centroids":
+    ) -> Centroids:
         def added(old: Tensor, new: Tensor) -> Tensor:
             room = old.new_zeros(relations - len(old), *old.shape[1:])
             return torch.cat([old, room]).index_add_(0, labels, new, alpha=sign)

@@ -131,7 +131,7 @@ RECIPES = {
         reward="paper",
     ),
 }
-RecipeLike = str | Recipe | Mapping[str, Any]
+type RecipeLike = str | Recipe | Mapping[str, Any]
 
 
 def get_recipe(recipe: RecipeLike = "fast", **changes: Any) -> Recipe:

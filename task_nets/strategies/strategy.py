@@ -22,9 +22,9 @@ from ..tensors import Tensors, nested, within
 from .state import LearnerState
 
 # Every subclass of Strategy that has been imported, by its NAME.
-STRATEGIES: dict[str, type["Strategy"]] = {}
+STRATEGIES: dict[str, type[Strategy]] = {}
 # From the number of inputs to the recipe's funnel, untrained.
-MakeFunnel = Callable[[int], Funnel]
+type MakeFunnel = Callable[[int], Funnel]
 # The recipe's settings that a strategy without a funnel leaves unused.
 FUNNEL_SETTINGS = {"widths", "max_depth", "normalize", "actions"}
 

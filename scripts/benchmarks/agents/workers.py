@@ -17,7 +17,7 @@ from ..parts import Parts
 from .jobs import Jobs
 
 # The name of a method of `Jobs`, then its arguments.
-Call = tuple[Any, ...]
+type Call = tuple[Any, ...]
 
 
 @dataclass(frozen=True)

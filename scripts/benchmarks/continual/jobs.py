@@ -31,7 +31,7 @@ from ....task_nets import (
 
 Variant = Literal["", "shuffled", "fresh classifier", "joint"]
 # What the JSON of a finished job holds: see `_played`.
-Result = dict[str, Any]
+type Result = dict[str, Any]
 
 
 @dataclass(frozen=True)

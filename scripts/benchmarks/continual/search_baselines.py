@@ -8,9 +8,9 @@ from ....envs.rewards import Reference, Reward
 from ....task_nets import BLOCKS, Action
 from .jobs import Result
 
-Schedule = str | tuple[str, ...]
+type Schedule = str | tuple[str, ...]
 # Plays each named schedule with its seed, and scores it on validation rows.
-Play = Callable[[Mapping[str, tuple[Schedule, int]]], dict[str, Result]]
+type Play = Callable[[Mapping[str, tuple[Schedule, int]]], dict[str, Result]]
 
 
 class SearchBaselines:

@@ -14,7 +14,7 @@ from .memo import Memo
 from .options import Documents
 
 BATCHES = 3
-Figures = list[dict[str, Any]]
+type Figures = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ from .plots import plot_embeddings
 from .protocol import Layout, Method, score
 
 SHOTS = (1, 5)
-Scores = dict[str, dict[str, Any]]
+type Scores = dict[str, dict[str, Any]]
 
 
 def few_shot(settings: FewShot) -> None:

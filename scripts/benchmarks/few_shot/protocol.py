@@ -18,7 +18,7 @@ from ....corpora.streams.few_shot import (
 
 # From the row numbers of an episode's support, (ways, shots), and of its queries, (queries,),
 # to each query's relation: the base ones count from 0, and the novel ones follow.
-Method = Callable[[Tensor, Tensor], Tensor]
+type Method = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Layout:
     test: Stage
 
     @classmethod
-    def of(cls, numbers: Mapping[str, Sequence[int]], split: RelationSplit) -> "Layout":
+    def of(cls, numbers: Mapping[str, Sequence[int]], split: RelationSplit) -> Layout:
         base, validation, test = (
             torch.tensor([numbers[name] for name in names])
             for names in (split.base, split.novel_validation, split.novel_test)

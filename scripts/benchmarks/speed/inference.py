@@ -25,7 +25,7 @@ from .peers import BATCH, Peer, openvino_peers, transformers_peer
 
 SINGLE_SENTENCES = 30
 # From text to result.
-Work = Callable[[Sequence[Example]], object]
+type Work = Callable[[Sequence[Example]], object]
 
 
 def floating_precisions(device: torch.device) -> list[Precision]:

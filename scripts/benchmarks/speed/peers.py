@@ -16,7 +16,7 @@ from ....task_nets import Encoder
 from ....task_nets.encoders.tokenization import Landmarks, Sentence
 
 BATCH = 32
-Peer = Callable[[Sequence[Sentence]], object]
+type Peer = Callable[[Sequence[Sentence]], object]
 
 
 def pretrained(encoder: Encoder, device: torch.device) -> Any:

@@ -37,7 +37,7 @@ class Packing:
         return len(self.padded) == len(self.packed)
 
     @classmethod
-    def of(cls, lengths: Sequence[int], device: torch.device, training: bool = False) -> "Packing":
+    def of(cls, lengths: Sequence[int], device: torch.device, training: bool = False) -> Packing:
         """Lay out sentences, best given longest first. Nothing here waits for the device."""
         groups: list[list[int]] = []
         if device.type == "cpu":  # it pads only in training
@@ -57,7 +57,7 @@ class Packing:
             [send(mask[:, None, None], device) for mask in masks],
         )
 
-    def hiding(self, starts: Tensor) -> "Packing":
+    def hiding(self, starts: Tensor) -> Packing:
         """Each sentence's tokens from one of the `starts` on are hidden from those before."""
         sights, starts = [], send(starts, self.positions.device)
         for mask, own in zip(self.masks, starts.split([*map(len, self.masks)]), strict=True):

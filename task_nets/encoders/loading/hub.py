@@ -5,11 +5,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from ...errors import EncoderError
 
-Loaded = TypeVar("Loaded")
 # Without it, loading a pytorch_model.bin asks the hub to convert that file, even from the cache.
 NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
 LFS_POINTER = b"version https://git-lfs"
@@ -30,7 +28,7 @@ DOWNLOAD_FAULTS = {
 }
 
 
-def fetched(name: str, load: Callable[..., Loaded]) -> Loaded:
+def fetched[Loaded](name: str, load: Callable[..., Loaded]) -> Loaded:
     """`load(local_files_only=...)`. The network is used only if the files are not here."""
     with _quiet():
         if not Path(name).is_dir():

@@ -95,7 +95,7 @@ def _model(name: str, **source: Any) -> Any:
             model, report = AutoModel.from_pretrained(
                 name, dtype=torch.float32, trust_remote_code=False, **options, **source
             )
-    except (MemoryError, ImportError):
+    except MemoryError, ImportError:
         raise
     except Exception as error:  # torch.load has many ways to fail, and none says this
         raise OSError(f"its weights are missing or damaged ({first_line(error)})") from error

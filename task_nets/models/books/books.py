@@ -27,7 +27,7 @@ class Batch:
     skipped: int
     several: list[list[Example]]
     corrections: Counter[tuple[str, str]]
-    books: "Books"
+    books: Books
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Books:
         books = replace(self, schema=schema, ledger=ledger, types=types, rows=counts)
         return Batch(fresh, wrong, emptied, len(given) - len(fresh), several, corrections, books)
 
-    def of(self, classes: Sequence[str]) -> "Books":
+    def of(self, classes: Sequence[str]) -> Books:
         """With only these classes, in the classifier's order."""
         schema = self.schema.of(classes)
         return Books(
@@ -92,14 +92,14 @@ class Books:
             self.history,
         )
 
-    def noting(self, held_out: Evaluation | None = None, **event: Any) -> "Books":
+    def noting(self, held_out: Evaluation | None = None, **event: Any) -> Books:
         scores = {
             name: {"held_out": s.rows, "precision": s.precision, "recall": s.recall, "f1": s.f1}
             for name, s in (held_out.relations if held_out else {}).items()
         }
         return replace(self, scores={**self.scores, **scores}, history=(*self.history, event))
 
-    def renamed(self, old: str, new: str) -> "Books":
+    def renamed(self, old: str, new: str) -> Books:
         """A merged relation's scores were another's, so it has none until it learns again."""
         old, schema = self.schema.find(old), self.schema.renamed(old, new)
         new = next(schema.names[c] for c, name in self.schema.names.items() if name == old)
@@ -122,7 +122,7 @@ class Books:
         return description, self.ledger.saved(classes)
 
     @classmethod
-    def restored(cls, classes: Sequence[str], saved: dict[str, Any], tensors: Tensors) -> "Books":
+    def restored(cls, classes: Sequence[str], saved: dict[str, Any], tensors: Tensors) -> Books:
         return cls(
             Schema(dict(zip(classes, saved["names"], strict=True)), saved["declared_negative"]),
             Ledger.restored(tensors, classes),

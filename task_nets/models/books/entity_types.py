@@ -33,7 +33,7 @@ class EntityTypes:
     def known(self) -> frozenset[str]:
         return frozenset(name for roles in self.counts.values() for role in roles for name in role)
 
-    def updated(self, learned: Iterable[Example], wrong: Iterable[Example] = ()) -> "EntityTypes":
+    def updated(self, learned: Iterable[Example], wrong: Iterable[Example] = ()) -> EntityTypes:
         counts = {name: [Counter(role) for role in roles] for name, roles in self.counts.items()}
         for change, examples in ((-1, wrong), (1, learned)):
             for each in examples:
@@ -43,7 +43,7 @@ class EntityTypes:
                         role[name] = max(0, role[name] + change)
         return EntityTypes({name: [+role for role in roles] for name, roles in counts.items()})
 
-    def of(self, classes: Sequence[str]) -> "EntityTypes":
+    def of(self, classes: Sequence[str]) -> EntityTypes:
         return EntityTypes({name: self.counts[name] for name in classes if name in self.counts})
 
     def penalties(self, examples: Sequence[Example], classes: Sequence[str]) -> Tensor:

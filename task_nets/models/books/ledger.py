@@ -12,7 +12,7 @@ from torch import Tensor
 from ....corpora import Example, by_relation
 from ...tensors import Tensors
 
-Hashes = Mapping[str, Tensor]
+type Hashes = Mapping[str, Tensor]
 _NONE = torch.zeros(0, dtype=torch.long)
 
 
@@ -51,7 +51,7 @@ class Ledger:
                 found[each] = [*dict.fromkeys([*found.get(each, ()), name])]
         return found
 
-    def updated(self, learned: Sequence[Example], wrong: Sequence[Example]) -> "Ledger":
+    def updated(self, learned: Sequence[Example], wrong: Sequence[Example]) -> Ledger:
         """Without the `wrong` rows, and with the `learned` ones, which correct them."""
         mistaken = set(map(pair_hash, wrong))
         pairs, corrected = (_without(each, mistaken) for each in (self.pairs, self.corrected))
@@ -67,7 +67,7 @@ class Ledger:
     def corrections(self) -> dict[int, str]:
         return {each: name for name, hashes in self.corrected.items() for each in hashes.tolist()}
 
-    def of(self, classes: Iterable[str]) -> "Ledger":
+    def of(self, classes: Iterable[str]) -> Ledger:
         kept = set(classes)
         parts = (self.pairs, self.corrected, self.labelled)
         return Ledger(*({name: h for name, h in part.items() if name in kept} for part in parts))
@@ -82,7 +82,7 @@ class Ledger:
         }
 
     @classmethod
-    def restored(cls, saved: Tensors, classes: Sequence[str]) -> "Ledger":
+    def restored(cls, saved: Tensors, classes: Sequence[str]) -> Ledger:
         return cls(
             *(
                 {n: saved[f"{key}.{i}"] for i, n in enumerate(classes) if f"{key}.{i}" in saved}

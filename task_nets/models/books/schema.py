@@ -37,7 +37,7 @@ class Schema:
             raise ModelError(f"The model has no relation {relation!r}.")
         return name
 
-    def declaring(self, negative: str | None) -> "Schema":
+    def declaring(self, negative: str | None) -> Schema:
         """With that name for the negative class. A relation that has it becomes negative."""
         if negative is None or self.labels().is_negative(negative):
             return self
@@ -50,7 +50,7 @@ class Schema:
         merged = self.negative and known in self.relations
         return replace(self.renamed(known, str(self.negative)) if merged else self, declared=known)
 
-    def extended(self, relations: Iterable[str]) -> tuple["Schema", dict[str, str]]:
+    def extended(self, relations: Iterable[str]) -> tuple[Schema, dict[str, str]]:
         """The schema with these relations, and the class that takes each one's new rows."""
         names, labels, classes = dict(self.names), self.labels(), {}
         for relation in relations:
@@ -64,7 +64,7 @@ class Schema:
             names[classes[relation]] = relation
         return replace(self, names=names), classes
 
-    def renamed(self, old: str, new: str) -> "Schema":
+    def renamed(self, old: str, new: str) -> Schema:
         """If another relation has the `new` name, in any spelling, `old` merges into it."""
         old, others = self.find(old), [name for name in self.relations if name != self.find(old)]
         new = Labels(others, self.declared).name(new)
@@ -73,6 +73,6 @@ class Schema:
         declared = new if old == self.negative and not is_negative(new) else self.declared
         return Schema({c: new if name == old else name for c, name in self.names.items()}, declared)
 
-    def of(self, classes: Iterable[str]) -> "Schema":
+    def of(self, classes: Iterable[str]) -> Schema:
         """Of only these classes, in their order."""
         return replace(self, names={each: self.names.get(each, each) for each in classes})

@@ -52,7 +52,7 @@ class Calibration:
         """The temperature and the power."""
         return CANDIDATES[(self.losses + PRIOR * CANDIDATES.log().square().sum(dim=1)).argmin()]
 
-    def updated(self, logits: Tensor, labels: Tensor, negative: Tensor) -> "Calibration":
+    def updated(self, logits: Tensor, labels: Tensor, negative: Tensor) -> Calibration:
         """With held-out rows and their `labels`, (rows,). `negative` marks classes, (classes,)."""
         presence, decay = self.presence, DECAY ** min(1.0, len(labels) / DECAY_ROWS)
         if _beside(negative):
@@ -86,7 +86,7 @@ class Calibration:
         return own | ({} if self.presence is None else {"calibration.presence": self.presence})
 
     @classmethod
-    def restored(cls, saved: Tensors) -> "Calibration":
+    def restored(cls, saved: Tensors) -> Calibration:
         return cls(saved["calibration"], saved.get("calibration.presence"))
 
 

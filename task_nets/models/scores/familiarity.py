@@ -29,7 +29,7 @@ class Familiarity:
     usual: Mapping[str, float] = field(default_factory=dict)
     ratios: Sequence[float] = ()
 
-    def updated(self, values: Tensor, labels: Tensor, rows: Mapping[str, int]) -> "Familiarity":
+    def updated(self, values: Tensor, labels: Tensor, rows: Mapping[str, int]) -> Familiarity:
         """With right answers' `values` and `labels`, (answers,). `rows` are the classes'."""
         before, size = self._usual(rows), len(rows)
         sums = labels.bincount(values, size) + USUAL_ROWS * before

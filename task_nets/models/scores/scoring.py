@@ -29,14 +29,14 @@ class Scoring:
     familiarity: Familiarity = field(default_factory=Familiarity)
     lifts: Mapping[str, float] = field(default_factory=dict)
 
-    def under(self, books: Books) -> "Scoring":
+    def under(self, books: Books) -> Scoring:
         """What was fitted for a class goes with it, and a lift lasts only while it is scarce."""
         rows = books.rows
         usual = {name: each for name, each in self.familiarity.usual.items() if name in rows}
         lifts = {name: b for name, b in self.lifts.items() if 0 < rows.get(name, 0) < SCARCE_ROWS}
         return Scoring(books, self.calibration, replace(self.familiarity, usual=usual), lifts)
 
-    def calibrated(self, examples: Sequence[Example], scored: Scored) -> "Scoring":
+    def calibrated(self, examples: Sequence[Example], scored: Scored) -> Scoring:
         """With held-out rows, which are labelled with classes."""
         labels, rows, new = label_numbers(examples, self._classes), self.books.rows, self
         if not self._negative.any():
@@ -91,7 +91,7 @@ class Scoring:
         return {"books": books, **fitted}, tensors | self.calibration.saved()
 
     @classmethod
-    def restored(cls, description: dict[str, Any], tensors: Tensors) -> "Scoring":
+    def restored(cls, description: dict[str, Any], tensors: Tensors) -> Scoring:
         books = migrated_books(description, tensors)
         ratios = tensors.get("familiarity", torch.zeros(0)).tolist()
         return cls(

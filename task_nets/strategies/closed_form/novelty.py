@@ -31,7 +31,7 @@ class Novelty:
     sketch: Tensor
 
     @classmethod
-    def fit(cls, statistics: Statistics, factor: Tensor, device: torch.device) -> "Novelty":
+    def fit(cls, statistics: Statistics, factor: Tensor, device: torch.device) -> Novelty:
         """`factor` is the covariance's Cholesky factor."""
         means = statistics.means
         centre = means.sum(dim=0) / (len(means) + ORIGIN_RELATIONS)

@@ -22,25 +22,25 @@ class Support:
 
     points: Tensor
     sizes: Tensor
-    _thinned: dict[int, "Support"] = field(
+    _thinned: dict[int, Support] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )
 
     @classmethod
-    def empty(cls, width: int) -> "Support":
+    def empty(cls, width: int) -> Support:
         return cls(torch.zeros(0, width, dtype=torch.float16), torch.zeros(0, dtype=torch.long))
 
     @classmethod
-    def of(cls, features: Tensor, most: int) -> "Support":
+    def of(cls, features: Tensor, most: int) -> Support:
         return cls(features.half(), torch.ones(len(features), dtype=torch.long))._clustered(most)
 
-    def joined(self, other: "Support", most: int | None = None) -> "Support":
+    def joined(self, other: Support, most: int | None = None) -> Support:
         """These points, then the `other`'s. Past the `most`, or for a lone row, they are pooled."""
         both = Support(torch.cat([self.points, other.points]), torch.cat([self.sizes, other.sizes]))
         fits = most is None or (len(both.sizes) <= most and both.sizes.min() >= LEAST_ROWS)
         return both if fits else both._clustered(most or 1)
 
-    def _clustered(self, most: int) -> "Support":
+    def _clustered(self, most: int) -> Support:
         points, sizes = self.points, self.sizes
         count, owners = min(most, int(sizes.sum()) // LEAST_ROWS), torch.zeros_like(sizes)
         if count > 1:
@@ -51,23 +51,23 @@ class Support:
                 owners[members] = number
         return self._pooled(owners)
 
-    def thinned(self, most: int) -> "Support":
+    def thinned(self, most: int) -> Support:
         """With neighbours joined, into at `most` so many points."""
         if (count := len(self.sizes)) > most and most not in self._thinned:
             self._thinned.clear()
             self._thinned[most] = self._pooled(torch.arange(count) * most // count)
         return self._thinned[most] if count > most else self
 
-    def without(self, features: Tensor) -> "Support":
+    def without(self, features: Tensor) -> Support:
         return Support(*unpooled(self.points, self.sizes, features))
 
-    def taken(self, kept: Tensor) -> "Support":
+    def taken(self, kept: Tensor) -> Support:
         return Support(self.points[kept], self.sizes[kept])
 
     def saved(self) -> Tensors:
         return {"points": self.points, "sizes": self.sizes}
 
-    def _pooled(self, owners: Tensor) -> "Support":
+    def _pooled(self, owners: Tensor) -> Support:
         sizes = owners.bincount(self.sizes).long()
         sums = torch.zeros(len(sizes), self.points.shape[1])
         for block in torch.arange(len(owners)).split(BLOCK_ROWS):

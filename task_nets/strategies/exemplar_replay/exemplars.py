@@ -32,7 +32,7 @@ class Exemplars:
 
     def renewed(
         self, featurizer: Featurizer, rows: Rows, choose: Callable[[Rows], list[int]]
-    ) -> "Exemplars":
+    ) -> Exemplars:
         """For the relations in `rows`, those that `choose` picks among their old and new ones."""
         old, returning = self.rows(featurizer), rows.groups()
         earlier = list(enumerate(old.examples))

@@ -24,7 +24,7 @@ class Projected:
     def __len__(self) -> int:
         return len(self.coordinates)
 
-    def __getitem__(self, rows: slice) -> "Projected":
+    def __getitem__(self, rows: slice) -> Projected:
         return Projected(*(part[rows] for part in self.parts()))
 
     def parts(self) -> tuple[Tensor, ...]:

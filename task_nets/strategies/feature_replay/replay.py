@@ -28,7 +28,7 @@ class Replay:
     noise: Tensor
 
     @classmethod
-    def of(cls, statistics: Statistics, subspace: Projection) -> "Replay":
+    def of(cls, statistics: Statistics, subspace: Projection) -> Replay:
         centroids, shares, directions = projected_summaries(statistics, subspace)
         shares, device = shares.cumsum(dim=1), subspace.basis.device
         shape = (NOISE_POOL, subspace.basis.shape[1])
@@ -40,7 +40,7 @@ class Replay:
             (NOISE_SHARE * inflation(statistics) * noise).to(device),
         )
 
-    def of_labels(self, labels: Tensor) -> "Replay":
+    def of_labels(self, labels: Tensor) -> Replay:
         return Replay(
             self.centroids[labels], self.shares[labels], self.directions[labels], self.noise
         )

@@ -36,7 +36,7 @@ class ReplaySet:
         total: int,
         real_share: float,
         mixing: float,
-    ) -> "ReplaySet":
+    ) -> ReplaySet:
         """About `total` rows, equally many for each of `labels`. `new_rows` are (rows, size).
 
         Each goes up to `mixing` of the way toward another, since borders teach more than centres.

@@ -79,7 +79,7 @@ class Densities:
     share: Tensor
 
     @classmethod
-    def of(cls, statistics: Statistics, subspace: Projection, share: float = 1.0) -> "Densities":
+    def of(cls, statistics: Statistics, subspace: Projection, share: float = 1.0) -> Densities:
         """The covariance is the shared one plus that of the centroids and directions."""
         centroids, shares, directions = projected_summaries(statistics, subspace)
         means = subspace.project(statistics.means)
@@ -97,7 +97,7 @@ class Densities:
         return cls(means, axes, volumes, *map(means.new_tensor, (weights, inflated, share)))
 
     @classmethod
-    def empty(cls, device: torch.device) -> "Densities":
+    def empty(cls, device: torch.device) -> Densities:
         shapes = [(0, 0), (0, 0, 0), (0,), (2,), (), ()]
         return cls(*(torch.zeros(shape, device=device) for shape in shapes))
 
@@ -115,7 +115,7 @@ class Densities:
         densities = 0.5 * (FREEDOM + projected.shape[1]) * tails + VOLUME_SHARE * self.volumes
         return -self.weights[0] * densities - self.weights[1] * plain / 2
 
-    def kept(self, labels: Sequence[int]) -> "Densities":
+    def kept(self, labels: Sequence[int]) -> Densities:
         known = [label for label in labels if label < len(self.means)]
         return replace(
             self, means=self.means[known], axes=self.axes[known], volumes=self.volumes[known]
@@ -126,6 +126,6 @@ class Densities:
         return shape | {"weights": self.weights, "inflation": self.inflation, "share": self.share}
 
     @classmethod
-    def restored(cls, saved: Tensors) -> "Densities":
+    def restored(cls, saved: Tensors) -> Densities:
         names = ("means", "axes", "volumes", "weights", "inflation", "share")
         return cls(*(saved[name] for name in names))

@@ -34,7 +34,7 @@ class Drift:
     covariance: Tensor
 
     @classmethod
-    def fit(cls, before: Tensor, after: Tensor, anchors: int, moving: int) -> "Drift":
+    def fit(cls, before: Tensor, after: Tensor, anchors: int, moving: int) -> Drift:
         """Ridge regression on rows' features, (rows, width), of which the first are `anchors`."""
         weights = before.new_ones(len(before))
         weights[:anchors] = ANCHOR_WEIGHT

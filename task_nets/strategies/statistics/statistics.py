@@ -38,7 +38,7 @@ class Statistics:
     )
 
     @classmethod
-    def empty(cls, width: int) -> "Statistics":
+    def empty(cls, width: int) -> Statistics:
         return cls((), torch.zeros(()).expand(width, width))
 
     @property
@@ -56,9 +56,7 @@ class Statistics:
         """Features per row: the higher, the less the covariance can be trusted."""
         return len(self.scatter) / max(self.freedom, 1)
 
-    def extended(
-        self, groups: Mapping[int, Tensor], centroids: int, directions: int
-    ) -> "Statistics":
+    def extended(self, groups: Mapping[int, Tensor], centroids: int, directions: int) -> Statistics:
         """With each label's features, (rows, width), added. New labels count on from the last."""
         old = dict(enumerate(self.summaries))
         summaries = old | {
@@ -72,13 +70,13 @@ class Statistics:
         blocks = (b for label, rows in groups.items() for b in _deviations(rows, old.get(label)))
         return Statistics(ordered, _with_squares(self.scatter, blocks), self.freedom + added)
 
-    def without(self, label: int, features: Tensor) -> "Statistics":
+    def without(self, label: int, features: Tensor) -> Statistics:
         """Without some rows of one relation. What they added to any covariance stays in it."""
         summaries, old = list(self.summaries), self.summaries[label]
         summaries[label] = Summary(*unpooled(old.centroids, old.sizes, features), old.directions)
         return replace(self, summaries=tuple(summaries))
 
-    def kept(self, labels: Sequence[int]) -> "Statistics":
+    def kept(self, labels: Sequence[int]) -> Statistics:
         """Only these relations. What the others added to the covariance stays in it."""
         return replace(self, summaries=tuple(self.summaries[label] for label in labels))
 
@@ -113,7 +111,7 @@ class Statistics:
         return nested(parts) | {"shared.scatter": self.scatter[_triangle(len(self.scatter))]}
 
     @classmethod
-    def restored(cls, saved: Tensors, relations: int, width: int, freedom: int) -> "Statistics":
+    def restored(cls, saved: Tensors, relations: int, width: int, freedom: int) -> Statistics:
         parts = (within(saved, f"summary.{label}") for label in range(relations))
         scatter = _from_triangle(saved["shared.scatter"], width)
         return cls(tuple(map(Summary.restored, parts)), scatter, freedom)

@@ -56,7 +56,7 @@ class Summary:
         return {"centroids": self.centroids, "sizes": self.sizes, "directions": self.directions}
 
     @classmethod
-    def restored(cls, saved: Tensors) -> "Summary":
+    def restored(cls, saved: Tensors) -> Summary:
         return cls(saved["centroids"], saved["sizes"], saved["directions"])
 
 

@@ -57,7 +57,7 @@ def test_it_trains_saves_loads_adds_and_predicts(tiny, vectors, tmp_path, source
     untrained = [weights.clone() for weights in model.tokens.parameters()]
     model.learn(rows(VERBS[:6], 40))
     assert bool(untrained) == (source != "frozen")
-    assert not any(map(torch.equal, untrained, model.tokens.parameters()))
+    assert not any(map(torch.equal, untrained, model.tokens.parameters(), strict=True))
     model.save(tmp_path / "model")
     vectors.unlink()
 
