@@ -48,5 +48,5 @@ def test_parquet_is_read_with_its_label_names_or_else_named(tmp_path, monkeypatc
     parquet.write_table(arrow.Table.from_pylist([row], metadata={"huggingface": about}), path)
     assert list(read_examples(path)) == [EXAMPLE]
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(DataError, match=r"is a Parquet file.*continual-re\[parquet\]"):
+    with pytest.raises(DataError, match=r"is a Parquet file.*pip install pyarrow"):
         list(read_examples(path))
