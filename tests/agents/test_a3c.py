@@ -81,7 +81,7 @@ def test_ppos_own_arguments_are_refused(name):
 
 def test_it_learns_to_build_real_task_networks_from_their_accuracy_alone(make):
     recipe = get_recipe(
-        BRIEF, widths=(16, 16, 16), steps=12, learning_rate=1e-2, classifier_learning_rate=3e-3
+        BRIEF, widths=(32, 32, 32), steps=6, learning_rate=2e-2, classifier_learning_rate=3e-3
     )
     env = make(synthetic.stream(tasks=5, held_out=20), recipe)
     # One search's course turns on how the processor rounds, so three are averaged.

@@ -9,7 +9,10 @@ SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
 
 @pytest.mark.parametrize(
     "recipe",
-    [get_recipe("fast"), get_recipe("paper", widths=(128, 64, 64), learning_rate=5e-4)],
+    [
+        get_recipe("fast"),
+        get_recipe("paper", widths=(128, 64, 64), learning_rate=5e-4, epochs=4, replay_epochs=6),
+    ],
     ids=["fast", "paper"],
 )
 def test_a_pretrained_encoder_learns_the_demo_and_reloads_offline(recipe, tmp_path, monkeypatch):
