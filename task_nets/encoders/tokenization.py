@@ -12,9 +12,8 @@ import torch
 from tokenizers import Tokenizer as Backend
 from torch import Tensor
 
-from ...corpora import DataError, Example
+from ...corpora import DataError, Example, Span
 
-type Span = tuple[int, int]
 _START, _END = itemgetter(0), itemgetter(1)
 # `[CLS] text [SEP] prompt [SEP]`, whose text never sees the prompt; `[CLS] text prompt [SEP]`; or
 # the text with four entity markers. The prompt is `head [MASK] tail .`

@@ -44,7 +44,10 @@ def test_truncated_weights_are_refused(copied, name, size):
     content = (copied / name).read_bytes()
     (copied / "model.safetensors").unlink()
     (copied / name).write_bytes(content[:size])
-    with pytest.raises(EncoderError, match=r"its weights are (missing or )?damaged"):
+    cause = "its weights are missing or damaged"
+    if name.endswith(".bin") and not size:  # PyTorch takes whatever is no zip for its old format
+        cause = "its weights are damaged, or in the format of PyTorch before 1.6"
+    with pytest.raises(EncoderError, match=cause):
         load_encoder(copied)
 
 
