@@ -4,7 +4,9 @@ import errno
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from http import HTTPStatus
 from pathlib import Path
+from traceback import walk_tb
 
 from ...errors import EncoderError
 
@@ -54,14 +56,21 @@ def first_line(error: BaseException) -> str:
 
 def _download_fault(error: BaseException | None) -> str | None:
     """transformers hides these behind advice on folder names, or lets them through as they are."""
+    other = None
     while error is not None:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return "the disk is full."
-        for kind in type(error).__mro__:
-            if kind.__name__ in DOWNLOAD_FAULTS:
-                return DOWNLOAD_FAULTS[kind.__name__]
+        kinds = [kind.__name__ for kind in type(error).__mro__]
+        if known := next(filter(None, map(DOWNLOAD_FAULTS.get, kinds)), None):
+            return known
+        status = getattr(getattr(error, "response", None), "status_code", 0)
+        if status == HTTPStatus.TOO_MANY_REQUESTS or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return f"the hub answered with status {status}. Try again later."
+        callers = (frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__))
+        if not status and "EntryNotFoundError" not in kinds and "hf_hub_download" in callers:
+            other = other or f"the download failed ({first_line(error)}). Try again."
         error = error.__cause__ or error.__context__
-    return None
+    return other
 
 
 def _pointer_fault(folder: Path) -> str | None:

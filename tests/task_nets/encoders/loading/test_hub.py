@@ -16,6 +16,11 @@ from continual_re.task_nets import EncoderError
 from continual_re.task_nets.encoders.loading.hub import fetched
 
 COMMIT = "a" * 40
+FAULTS = {
+    "cut": "the download broke off",
+    "busy": "the hub answered with status 503",
+    "garbled": "the download failed (Error -3 while decompressing",
+}
 # The hub's address is read on import, so the client is a process of its own.
 CLIENT = """
 import sys, threading, time
@@ -40,13 +45,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = path.read_bytes() if "/resolve/" in self.path and path.is_file() else b""
         status, code = (200, "") if body else (404, "EntryNotFound")
         status, code = (401, "GatedRepo") if "/gated/" in self.path else (status, code)
+        fault = self.server.faults.get(path.name) if self.command == "GET" else None
+        status, body = (503, b"") if fault == "busy" else (status, body)
         self.send_response(status)
+        if fault == "garbled":
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("X-Error-Code", code)
         self.send_header("X-Repo-Commit", COMMIT)
         self.send_header("ETag", hashlib.sha256(body).hexdigest())
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        return b"" if path.name == self.server.cut else body
+        return b"" if fault == "cut" else body
 
     def do_GET(self):
         self.wfile.write(self.do_HEAD())
@@ -59,7 +68,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 def hub(tiny):
     """A loopback server that stands in for the hub."""
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.folder, server.cut, server.requests = tiny, None, []
+        server.folder, server.faults, server.requests = tiny, {}, []
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         yield server
@@ -82,9 +91,11 @@ def test_the_hub_is_asked_only_for_what_is_missing_and_its_faults_are_named(
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CLIENT], env=own, **pipes) as client:
         for file in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"):
-            name, hub.cut = f"tiny/{file}", file
-            assert "the download broke off" in load(name)
-            hub.cut = None
+            name = f"tiny/{file}"
+            for fault, message in FAULTS.items():
+                hub.faults = {file: fault}
+                assert message in load(name)
+            hub.faults = {}
             assert load(name) == f"{COMMIT} {encoder.digest}"
         torch.save(load_file(copied / "model.safetensors"), copied / "pytorch_model.bin")
         (copied / "model.safetensors").unlink()
