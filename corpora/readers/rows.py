@@ -149,7 +149,7 @@ def _with_tacred_edition(records: Records) -> Records:
         edition = tacred_edition(row)
         while not edition and len(seen) < _TACRED_EVIDENCE_ROWS and (more := next(records, None)):
             seen.append(more)
-            edition = (other := tacred_row(more)) and tacred_edition(other)
+            edition = tacred_edition(other) if (other := tacred_row(more)) else None
         if not edition and (row.get("relation") is None or len(seen) == _TACRED_EVIDENCE_ROWS):
             raise DataError(
                 f"{first.origin}: TACRED's ends are inclusive in the LDC's edition and exclusive "
