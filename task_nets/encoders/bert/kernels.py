@@ -96,6 +96,16 @@ def inner(rows: Tensor, others: Tensor) -> Tensor:
     return rows @ others.T
 
 
+def trains_faster(width: int) -> bool:
+    """Whether layers of this `width` train faster in fp32 through oneDNN than through MKL.
+
+    oneDNN builds kernels for each new number of tokens, which only a wide layer repays. It is then
+    twice as fast on AMD's CPUs, and slower on Intel's.
+    """
+    intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+    return width >= _LARGE_SIDE and not intel and prepacked_works(torch.float32)
+
+
 def linear_of(weight: Tensor, bias: Tensor) -> nn.Linear:
     """A frozen linear layer over these very tensors."""
     linear = nn.Linear(weight.shape[1], len(weight), device="meta")

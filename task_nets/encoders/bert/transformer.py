@@ -12,7 +12,7 @@ from torch.nn import functional
 from ...hardware import send
 from ...tensors import Tensors, affine, nested
 from ..batching import PADDING, SPARE_CELLS, rectangles
-from .kernels import prepacked_works
+from .kernels import trains_faster
 
 
 @dataclass(frozen=True)
@@ -219,8 +219,9 @@ class EncoderLayer(nn.Module):
         return nested({name: affine(part) for name, part in parts.items()})
 
     def _product(self, name: str, inputs: Tensor) -> Tensor:
-        """In fp32 on a CPU, training goes through oneDNN, which is twice as fast on AMD's."""
+        """In fp32 on a CPU, training goes through oneDNN where that pays."""
+        width = len(self.output_norm.weight)
         full = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if full and inputs.is_cpu and inputs.requires_grad and prepacked_works(torch.float32):
+        if full and inputs.is_cpu and inputs.requires_grad and trains_faster(width):
             return self.linear[name](inputs.to_mkldnn()).to_dense()
         return self.linear[name](inputs)

@@ -8,6 +8,7 @@ from continual_re.corpora import Example
 from continual_re.task_nets import load_encoder
 from continual_re.task_nets.encoders.batching import landmarks_of
 from continual_re.task_nets.encoders.bert import transformer
+from continual_re.task_nets.encoders.bert.kernels import prepacked_works
 from continual_re.task_nets.encoders.featurizer import Featurizer
 from continual_re.task_nets.encoders.pooling import pooling_weights
 
@@ -77,6 +78,6 @@ def test_gradients_in_fp32_do_not_depend_on_the_kernels(encoder, fp32, monkeypat
         return [parameter.grad for parameter in stack.parameters()]
 
     reader = featurizer(encoder, PAPER, trainable_layers=2)
-    through_onednn = gradients()
-    monkeypatch.setattr(transformer, "prepacked_works", lambda dtype: False)
-    torch.testing.assert_close(through_onednn, gradients(), atol=1e-4, rtol=1e-4)
+    plain = gradients()
+    monkeypatch.setattr(transformer, "trains_faster", lambda width: prepacked_works(torch.float32))
+    torch.testing.assert_close(gradients(), plain, atol=1e-4, rtol=1e-4)

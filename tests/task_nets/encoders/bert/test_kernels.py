@@ -104,6 +104,16 @@ def test_int8_is_picked_only_where_it_pays(encoder, monkeypatch):
         Featurizer(encoder, FAST.encoding, CPU, None)
 
 
+@pytest.mark.parametrize(
+    "cpu, width, faster", [("AMD EPYC", 768, True), ("AMD EPYC", 128, False), ("Intel", 768, False)]
+)
+def test_training_goes_through_onednn_only_where_it_pays(monkeypatch, cpu, width, faster):
+    real = torch.cpu.get_capabilities()
+    assert "cpu_name" in real
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {**real, "cpu_name": cpu})
+    assert kernels.trains_faster(width) == faster
+
+
 class Failing:
     def __getattr__(self, name):
         def operator(*arguments):
