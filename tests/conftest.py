@@ -1,3 +1,5 @@
+import os
+
 import gymnasium as gym
 import pytest
 import torch
@@ -10,8 +12,9 @@ from continual_re.task_nets import Learner, RelationExtractor, load_encoder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-# The tests' matrices are too small to share between threads.
+# The tests' matrices are too small to share between threads, here or in a subprocess.
 torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,4 +1,5 @@
 import gc
+import os
 from dataclasses import dataclass, replace
 
 import gymnasium as gym
@@ -71,11 +72,11 @@ def test_it_passes_both_checkers(make, recipe):
 
 @pytest.mark.parametrize("name", ["Demo", "FewRel", "TACRED"])
 def test_each_corpus_has_an_environment(tiny, name):
-    import os
-
     if name != "Demo" and "CONTINUAL_RE_DATA" not in os.environ:
         pytest.skip("CONTINUAL_RE_DATA is not set")
-    env = gym.make(f"continual_re.envs:ContinualRE-{name}-v0", recipe=REPLAY, encoder=tiny)
+    # This reward needs no reference pass, which would encode all ten tasks.
+    options = {"recipe": REPLAY, "encoder": tiny, "reward": lambda info: 0.0}
+    env = gym.make(f"continual_re.envs:ContinualRE-{name}-v0", **options)
     assert env.unwrapped.episode_length == (3 if name == "Demo" else 9)
     assert len(env.reset(seed=0)[1]["similarities"]) == (8 if name == "FewRel" else 4)
 

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 import subprocess
 import sys
 import time
@@ -105,7 +104,7 @@ def test_a_killed_benchmark_goes_on_to_the_same_result(tiny, tmp_path):
     command = ["benchmark", "continual", "--corpora", "demo", "--studies", "agent", "--runs", "1"]
     command += ["--encoder", tiny, *REPLAY_OPTIONS, "steps=3", "--episodes", "10", "--out"]
     program = [sys.executable, "-m", "continual_re.scripts", *command, tmp_path / "killed"]
-    with subprocess.Popen(program, env=os.environ | {"OMP_NUM_THREADS": "1"}) as process:
+    with subprocess.Popen(program) as process:
         while not (tmp_path / "killed/demo-run-100/agent.zip").exists():
             assert process.poll() is None
             time.sleep(0.01)

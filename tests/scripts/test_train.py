@@ -288,7 +288,7 @@ def test_runs_without_out_get_folders_of_their_own(tiny, tmp_path, monkeypatch):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_resumes_to_the_unbroken_result(command, results, tmp_path, stop):
     program = Path(sys.executable).with_name("continual-re")
-    cold = {"CONTINUAL_RE_CACHE": str(tmp_path / "cold"), "OMP_NUM_THREADS": "1"}
+    cold = {"CONTINUAL_RE_CACHE": str(tmp_path / "cold")}
     options = ("--episodes", "12", "--cost-weight", "1")  # so that every action moves the reward
     arguments = [program, *command(*options, out="broken")]
     # A job in the background hands on an order to ignore Ctrl-C.
