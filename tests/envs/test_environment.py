@@ -74,9 +74,8 @@ def test_it_passes_both_checkers(make, recipe):
 def test_each_corpus_has_an_environment(tiny, name):
     if name != "Demo" and "CONTINUAL_RE_DATA" not in os.environ:
         pytest.skip("CONTINUAL_RE_DATA is not set")
-    # This reward needs no reference pass, which would encode all ten tasks.
-    options = {"recipe": REPLAY, "encoder": tiny, "reward": lambda info: 0.0}
-    env = gym.make(f"continual_re.envs:ContinualRE-{name}-v0", **options)
+    recipe = get_recipe(REPLAY, max_tokens=32)  # the tiny encoder spells real words by the letter
+    env = gym.make(f"continual_re.envs:ContinualRE-{name}-v0", recipe=recipe, encoder=tiny)
     assert env.unwrapped.episode_length == (3 if name == "Demo" else 9)
     assert len(env.reset(seed=0)[1]["similarities"]) == (8 if name == "FewRel" else 4)
 
