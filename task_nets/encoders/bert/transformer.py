@@ -220,8 +220,8 @@ class EncoderLayer(nn.Module):
 
     def _product(self, name: str, inputs: Tensor) -> Tensor:
         """In fp32 on a CPU, training goes through oneDNN where that pays."""
-        width = len(self.output_norm.weight)
         full = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-        if full and inputs.is_cpu and inputs.requires_grad and trains_faster(width):
+        training = inputs.is_cpu and inputs.requires_grad
+        if full and training and trains_faster(len(self.output_norm.weight)):
             return self.linear[name](inputs.to_mkldnn()).to_dense()
         return self.linear[name](inputs)
