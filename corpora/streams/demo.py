@@ -1,5 +1,6 @@
 """A small stream that ships with the package: model-written, model-labelled sentences."""
 
+import functools
 import itertools
 from pathlib import Path
 
@@ -23,9 +24,8 @@ def load_demo(run: int = 0, split: int = 0) -> Stream:
     """Four tasks of four relations, with 16/7/7 rows per relation. ``run`` orders the tasks."""
     if run < 0:
         raise DataError(f"run must be 0 or more, not {run}")
-    examples = (Example(e.text, e.head, e.tail, e.relation) for e in read_examples(_SENTENCES))
     splits: dict[str, Splits] = {}
-    for relation, rows in by_relation(examples).items():
+    for relation, rows in by_relation(_examples()).items():
         rows = shuffled(rows, relation, split)
         splits[relation] = rows[:16], rows[16:23], rows[23:]
     orders = list(itertools.permutations(_TASKS))
@@ -33,3 +33,8 @@ def load_demo(run: int = 0, split: int = 0) -> Stream:
     order = orders[7 * run % len(orders)]
     tasks = tuple(task_of(splits[relation] for relation in task) for task in order)
     return Stream("demo", tasks, validation_from_train=False)
+
+
+@functools.cache
+def _examples() -> tuple[Example, ...]:
+    return tuple(Example(e.text, e.head, e.tail, e.relation) for e in read_examples(_SENTENCES))
