@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 
 import gymnasium as gym
@@ -15,6 +16,8 @@ settings.load_profile("seeded")
 # The tests' matrices are too small to share between threads, here or in a subprocess.
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
+# Each worker of a SubprocVecEnv would take seconds to import these. It still imports our own code.
+multiprocessing.set_forkserver_preload(["stable_baselines3", "sklearn.cluster"])
 
 
 @pytest.fixture(scope="session", autouse=True)

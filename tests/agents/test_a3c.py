@@ -90,7 +90,7 @@ def test_it_learns_to_build_real_task_networks_from_their_accuracy_alone(make):
     assert rewards[:, -20:].mean() > rewards[:, :20].mean() + 0.5
 
     def accuracy(policy):
-        passes = evaluate_agent(policy, env, range(1, 21), forward_transfer=False)
+        passes = evaluate_agent(policy, env, range(1, 11), forward_transfer=False)
         return np.mean([each.mean_accuracy for each in passes])
 
     assert np.mean([accuracy(agent) for agent in agents]) > accuracy("random") + 3

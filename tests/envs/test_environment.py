@@ -64,7 +64,7 @@ def reworded(example):
 
 @pytest.mark.parametrize("recipe", [REPLAY, PAPER], ids=["fast", "paper"])
 def test_it_passes_both_checkers(make, recipe):
-    env = make(recipe=recipe, render_mode="ansi", seed_pool=1)
+    env = make(synthetic.stream(train=6), recipe, render_mode="ansi", seed_pool=1)
     check_env(env.unwrapped)
     check_env_for_sb3(env.unwrapped)
     assert env.observation_space.shape == (8,)

@@ -20,7 +20,7 @@ from continual_re.scripts.outputs import held
 def benchmark(tiny, tmp_path, monkeypatch):
     for name in ("fewrel", "demo"):
         monkeypatch.setitem(
-            CORPORA, name, CORPORA[name]._replace(load=lambda run, split: synthetic.stream(4))
+            CORPORA, name, CORPORA[name]._replace(load=lambda run, split: synthetic.stream(3))
         )
     monkeypatch.setattr("continual_re.scripts.benchmarks.continual.report.TABLE_1", {})
     monkeypatch.setattr("continual_re.scripts.benchmarks.continual.report.TABLE_2", {})

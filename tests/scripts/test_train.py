@@ -17,7 +17,7 @@ from continual_re.envs import Scenario
 from continual_re.scripts.cli import main
 from continual_re.scripts.train import command as train_module
 from continual_re.scripts.train import run_files, search
-from continual_re.task_nets import RelationExtractor, undo
+from continual_re.task_nets import RECIPES, RelationExtractor, get_recipe, undo
 from continual_re.task_nets.models import folder as model_folder
 
 SCORES = ("policy", "policies", "episode_rewards", "model_id")
@@ -61,8 +61,9 @@ def test_a_run_writes_its_model_agent_curves_and_results(command, results, tmp_p
 
 
 def test_by_default_the_agent_searches_under_search_and_fast_builds_the_model(
-    command, results, tmp_path, capsys
+    command, results, tmp_path, monkeypatch, capsys
 ):
+    monkeypatch.setitem(RECIPES, "search", get_recipe("search", steps=5))
     assert main(command("--episodes", "2", "--budget", "0.5", recipe=[])) == 0
     assert (results()["settings"]["recipe"]["name"], results()["policy"]) == ("search", "fast")
     assert "the fast recipe" in capsys.readouterr().out
@@ -285,23 +286,23 @@ def test_runs_without_out_get_folders_of_their_own(tiny, tmp_path, monkeypatch):
     assert sorted(os.listdir("runs")) == ["demo-reload", "demo-reload-2"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_resumes_to_the_unbroken_result(command, results, tmp_path, stop):
+def test_a_stopped_run_resumes_to_the_unbroken_result(command, results, tmp_path):
     program = Path(sys.executable).with_name("continual-re")
-    cold = {"CONTINUAL_RE_CACHE": str(tmp_path / "cold")}
     options = ("--episodes", "12", "--cost-weight", "1")  # so that every action moves the reward
-    arguments = [program, *command(*options, out="broken")]
+    assert main(command(*options)) == 0
     # A job in the background hands on an order to ignore Ctrl-C.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(arguments, env=os.environ | cold, preexec_fn=heed) as process:
-        while not (tmp_path / "broken/agent.zip").exists():
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(stop)
-    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
-    assert main(["train", "--resume", "--out", str(tmp_path / "broken"), "--device", "cpu"]) == 0
-    assert main(command(*options)) == 0
-    assert scores(results("broken")) == scores(results())
+    for stop, status in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
+        cold = {"CONTINUAL_RE_CACHE": str(tmp_path / f"cache-{stop.name}")}
+        arguments, folder = [program, *command(*options, out=stop.name)], tmp_path / stop.name
+        with subprocess.Popen(arguments, env=os.environ | cold, preexec_fn=heed) as process:
+            while not (folder / "agent.zip").exists():
+                assert process.poll() is None
+                time.sleep(0.01)
+            process.send_signal(stop)
+        assert process.returncode == status
+        assert main(["train", "--resume", "--out", str(folder), "--device", "cpu"]) == 0
+        assert scores(results(stop.name)) == scores(results()), stop.name
 
 
 def test_a_long_pass_is_estimated_and_resumes_from_its_last_task(

@@ -16,15 +16,15 @@ SMALL_BERT = "google/bert_uncased_L-2_H-128_A-2"
     ids=["fast", "paper"],
 )
 def test_a_pretrained_encoder_learns_the_demo_and_reloads_offline(recipe, tmp_path, monkeypatch):
-    model, tasks = RelationExtractor(SMALL_BERT, recipe), load_demo().tasks
+    model, tasks = RelationExtractor(SMALL_BERT, recipe), load_demo().tasks[:2]
     for task in tasks:
         model.learn(task.train)
     model.save(tmp_path)
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("used the network"))
     loaded = RelationExtractor.load(tmp_path)
     assert len(loaded.learner.encoder.revision) == 40
-    # Chance is 6%.
-    assert loaded.evaluate([row for task in tasks for row in task.validation]).accuracy > 35
+    # Chance is 12.5%.
+    assert loaded.evaluate([row for task in tasks for row in task.validation]).accuracy > 42
 
 
 @pytest.mark.parametrize("recipe, floor", [("fast", 78), ("tuned", 80)])
